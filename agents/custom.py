@@ -1,0 +1,144 @@
+"""A user's own policy: a function of an observation, or an object with `act` or `plan`."""
+
+import copy
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ..core.errors import PluginError, unknown
+from ..core.plugins import blame
+from ..core.settings import AgentSettings
+from ..envs import Scenario
+from ..envs.interface import fit_interface
+from ..envs.lanes import Lanes, State
+from ..envs.observer import Observer
+from ..markets import Market
+from .policy import Plan, Policy
+from .stepping import step_through
+from .table import WeightTable
+
+
+class Observation:
+    """What is known at one close. `observation["rsi_30"]` is a field of the env's default observation,
+    and `np.asarray(observation)` is all of it. Features are computed only if one is read.
+    """
+
+    def __init__(self, lanes: Lanes, state: State, observer: Callable[[], Observer]) -> None:
+        self._lanes, self._state, self._observer = lanes, state, observer
+        self._market = lanes.scenario.market
+        self._row = int(lanes.scenario.days[int(state.decision)])
+
+    @property
+    def assets(self) -> tuple[str, ...]:
+        return self._market.assets
+
+    @property
+    def date(self) -> Any:
+        return self._market.dates[self._row]
+
+    @property
+    def prices(self) -> pd.DataFrame:
+        """Closes up to and including today's."""
+        return self._market.close.iloc[: self._row + 1].copy(deep=False)
+
+    @property
+    def holdings(self) -> np.ndarray:
+        return self._lanes.seen_holdings(self._state)[0].cpu().numpy().copy()
+
+    @property
+    def pending(self) -> np.ndarray:
+        """Under a lag, the targets not yet traded, newest first: (lag, assets)."""
+        return self._lanes.pending_targets(self._state)[0].cpu().numpy()
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return np.asarray(self._observer()(self._state)[0].cpu().numpy(), dtype)
+
+    def __getitem__(self, field: str) -> np.ndarray:
+        fields = self._observer().interface.unpack(np.asarray(self))
+        if field not in fields:
+            raise unknown("field of the observation", str(field), fields)
+        return fields[field]
+
+
+class CustomPolicy(Policy):
+    """Holds a user's code to the `Policy` contract, and names it in any error."""
+
+    def __init__(self, name: str, code: Any, fitted_until: str | None = None) -> None:
+        self.name, self.code, self._fitted_until = name, code, fitted_until
+        if not (callable(code) or self._defines("plan") or self._defines("act") or self._defines("fit")):
+            raise PluginError(f"The policy '{name}' needs a method act(observation) or plan(scenario).")
+
+    @property
+    def hindsight(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return bool(getattr(self.code, "hindsight", False))
+
+    @property
+    def fitted_until(self) -> str | None:
+        return self._fitted_until or getattr(self.code, "fitted_until", None)
+
+    @property
+    def needs_fit(self) -> bool:
+        return self._defines("fit") and self.fitted_until is None
+
+    def history(self, market: Market) -> int:
+        history: Any = getattr(self.code, "history", 0)
+        with blame("policy", self.name):
+            bars = history(market) if callable(history) else history
+        return int(bars) if isinstance(bars, int | np.integer) else 0
+
+    def fit(self, scenario: Scenario) -> Policy:
+        with blame("policy", self.name):
+            code = copy.deepcopy(self.code)
+            return CustomPolicy(self.name, code.fit(scenario) or code, scenario.market.day(-1))
+
+    def plan(self, scenario: Scenario) -> Plan:
+        with blame("policy", self.name):
+            if self._defines("plan"):
+                return self._as_plan(self.code.plan(scenario), scenario)
+            return self._step(scenario)
+
+    def _defines(self, method: str) -> bool:
+        inherited = getattr(type(self.code), method, None) is getattr(Policy, method, ...)
+        return hasattr(self.code, method) and not inherited
+
+    def _as_plan(self, result: Any, scenario: Scenario) -> Plan:
+        if isinstance(result, pd.DataFrame):
+            return WeightTable(result).plan(scenario)
+        targets, trades = result if isinstance(result, Plan) else (result, None)
+        targets, days = _as_array(targets), len(scenario.days)
+        if targets.shape != (days, len(scenario.market.assets)) or np.shape(trades) not in ((), (days,)):
+            raise PluginError(
+                f"The policy '{self.name}' planned shape {targets.shape}, not a row for each of scenario.days: "
+                f"{(days, len(scenario.market.assets))}. A DataFrame by date works too."
+            )
+        return Plan(targets, None if trades is None else np.asarray(trades, dtype=bool))
+
+    def _step(self, scenario: Scenario) -> Plan:
+        lanes, assets = Lanes(scenario, gross_exposure=2), scenario.market.assets
+        act = self.code.act if self._defines("act") else self.code
+        observer = cache(lambda: Observer(fit_interface(scenario, AgentSettings()), lanes))
+
+        def decide(state: State) -> Tensor:
+            observation = Observation(lanes, state, observer)
+            weights = act(observation)
+            if isinstance(weights, Mapping | pd.Series):
+                for asset in set(weights.keys()).difference(assets):
+                    raise unknown(f"asset from the policy '{self.name}',", str(asset), assets)
+                weights = [weights.get(asset, 0) for asset in assets]
+            weights = _as_array(weights)
+            if weights.shape not in ((len(assets),), (1, len(assets))):
+                raise PluginError(
+                    f"The policy '{self.name}' gave shape {weights.shape}, not {len(assets)} weights."
+                )
+            return torch.tensor(weights, device=scenario.device).view(1, -1)
+
+        return Plan(step_through(lanes, decide)[:, 0].cpu().numpy())
+
+
+def _as_array(values: Any) -> np.ndarray:
+    return np.array(values.detach().cpu().numpy() if isinstance(values, Tensor) else values, dtype=float)

@@ -1,0 +1,89 @@
+"""A trained network as a policy, and its form in a saved run."""
+
+import copy
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..core.errors import RunError
+from ..core.plugins import describe
+from ..envs.actions import ActionMap
+from ..envs.interface import Interface
+from ..features import Feature
+from ..features.catalogue import built_in_feature
+from .acting import Agent
+from .networks import Network, make_network
+
+logger = logging.getLogger(__name__)
+
+
+class NetworkAgent(Agent):
+    """Acts on its network's mean action, without the noise of training."""
+
+    def __init__(self, interface: Interface, kind: str, hidden: int, network: Network) -> None:
+        self.interface, self.kind, self.hidden = interface, kind, hidden
+        self.network = copy.deepcopy(network).cpu().requires_grad_(False)
+        self.takes_any_assets = kind == "shared"
+
+    def actor(self, device: torch.device) -> Callable[[Tensor], Tensor]:
+        return copy.deepcopy(self.network).to(device).actions
+
+    def to_record(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        interface = self.interface
+        record = {
+            "network": self.kind,
+            "hidden": self.hidden,
+            "assets": interface.assets,
+            "features": [_describe_feature(feature) for feature in interface.features],
+            "covariance": interface.covariance,
+            "lookback": interface.lookback,
+            "lag": interface.lag,
+            "with_cash": interface.actions.with_cash,
+            "long_short": interface.actions.long_short,
+            "scaling": interface.scaling,
+            "benchmark": interface.benchmark,
+            "seen_until": interface.seen_until,
+        }
+        return record, self.network.state_dict()
+
+    @classmethod
+    def from_record(
+        cls, record: dict[str, Any], tensors: dict[str, Tensor], plugins: Mapping[str, Feature]
+    ) -> "NetworkAgent":
+        interface = Interface(
+            assets=tuple(record["assets"]),
+            features=tuple(_restore_feature(entry, plugins) for entry in record["features"]),
+            covariance=record["covariance"],
+            lookback=record["lookback"],
+            lag=record["lag"],
+            actions=ActionMap(record["with_cash"], record["long_short"]),
+            scaling={name: (mean, deviation) for name, (mean, deviation) in record["scaling"].items()},
+            benchmark=record["benchmark"],
+            seen_until=record["seen_until"],
+        )
+        with torch.random.fork_rng(devices=[]):  # Opening a run must not disturb the caller's random numbers.
+            network = make_network(record["network"], interface, record["hidden"])
+        network.load_state_dict(tensors)
+        return cls(interface, record["network"], record["hidden"], network)
+
+
+def _describe_feature(feature: Feature) -> dict[str, Any]:
+    source = describe(feature.function) if feature.kind == "plug-in" else {}
+    return {**source, "name": feature.name, "kind": feature.kind}
+
+
+def _restore_feature(entry: dict[str, Any], plugins: Mapping[str, Feature]) -> Feature:
+    name = entry["name"]
+    if entry["kind"] != "plug-in":
+        return built_in_feature(name, entry["kind"])
+    if name not in plugins:
+        raise RunError(
+            f"This run needs the feature plug-in '{name}', and a run never imports code by itself. "
+            f"Add --features {entry['file'] or 'FILE.py'}:{name}"
+        )
+    if describe(plugins[name].function)["digest"] != entry["digest"]:
+        logger.warning("The code of the feature '%s' is not the code that the run was trained with.", name)
+    return plugins[name]

@@ -1,0 +1,1 @@
+"""Online portfolio selection: rules that update once a bar, from the first bar of the data."""

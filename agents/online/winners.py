@@ -1,0 +1,87 @@
+"""Follow the winner: exponentiated gradient and the online Newton step.
+
+Row t of a kernel's result is the portfolio chosen at close t. An asset that is not listed is taken to
+have earned what the portfolio did, so it has neither merit nor blame when it arrives.
+"""
+
+import numpy as np
+from numba import njit
+
+from ...core.options import option, settings
+from ...envs import Scenario
+from ..policy import Plan, Policy
+from ..simplex import minimise_quadratic
+
+
+@settings
+class EG(Policy):
+    """Exponentiated gradient: tilt each day towards the assets that just did best."""
+
+    eta: float = option(0.05, "Learning rate.", ge=0)
+
+    def plan(self, scenario: Scenario) -> Plan:
+        market = scenario.market
+        return Plan(_exponentiated_gradient(market.relatives, market.listed, self.eta)[scenario.days])
+
+
+@settings
+class ONS(Policy):
+    """Online Newton step: follow log wealth's gradient, scaled by its curvature."""
+
+    beta: float = option(1.0, "Weight of curvature against gradient.", gt=0)
+    delta: float = option(0.125, "Step size.", gt=0)
+    eta: float = option(0.0, "Share mixed in from equal weights.", ge=0, le=1)
+
+    def plan(self, scenario: Scenario) -> Plan:
+        market = scenario.market
+        step = self.delta * (1 + 1 / self.beta)
+        return Plan(_online_newton_step(market.relatives, market.listed, step, self.eta)[scenario.days])
+
+
+@njit(cache=True)
+def _exponentiated_gradient(relatives: np.ndarray, listed: np.ndarray, eta: float) -> np.ndarray:
+    bars, assets = relatives.shape
+    portfolios, scores = np.zeros((bars, assets)), np.zeros(assets)
+    for t in range(bars):
+        if t > 0:
+            scores += eta * (_gradient(relatives[t], listed[t - 1], portfolios[t - 1]) - 1)
+        # Keeping the logs of the weights lets one recover that would have been rounded to zero.
+        highest, total = -np.inf, 0.0
+        for i in range(assets):
+            highest = max(highest, scores[i]) if listed[t, i] else highest
+        for i in range(assets):
+            portfolios[t, i] = np.exp(scores[i] - highest) if listed[t, i] else 0.0
+            total += portfolios[t, i]
+        portfolios[t] /= max(total, 1.0)
+    return portfolios
+
+
+@njit(cache=True)
+def _online_newton_step(relatives: np.ndarray, listed: np.ndarray, step: float, eta: float) -> np.ndarray:
+    bars, assets = relatives.shape
+    portfolios, curvature, pull = np.zeros((bars, assets)), np.eye(assets), np.zeros(assets)
+    best = np.ones(assets)
+    for t in range(bars):
+        if t > 0:
+            gradient = _gradient(relatives[t], listed[t - 1], portfolios[t - 1])
+            for i in range(assets):
+                pull[i] += step * gradient[i]
+                for j in range(assets):
+                    curvature[i, j] += gradient[i] * gradient[j]
+        minimise_quadratic(curvature, pull, listed[t], best)
+        even_share = eta / max(listed[t].sum(), 1)
+        for i in range(assets):
+            portfolios[t, i] = (1 - eta) * best[i] + even_share * listed[t, i]
+    return portfolios
+
+
+@njit(cache=True)
+def _gradient(relatives: np.ndarray, listed: np.ndarray, portfolio: np.ndarray) -> np.ndarray:
+    """The gradient of the day's log growth."""
+    growth, gradient = 0.0, np.ones(len(portfolio))
+    for i in range(len(portfolio)):
+        growth += portfolio[i] * relatives[i]
+    for i in range(len(portfolio)):
+        if listed[i]:
+            gradient[i] = relatives[i] / growth
+    return gradient

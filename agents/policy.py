@@ -1,0 +1,47 @@
+"""The interface that every policy has."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ..envs import Scenario
+from ..markets import Market
+
+
+class Plan(NamedTuple):
+    """A policy's decisions in a scenario."""
+
+    targets: np.ndarray
+    """Weights for each of the scenario's `days`: (days, assets). What is not in assets is cash."""
+    trades: np.ndarray | None = None
+    """Whether to trade on each of those days; None for all."""
+
+
+class Policy:
+    """Names target weights. The env alone keeps the books."""
+
+    hindsight: ClassVar[bool] = False
+    """Whether the policy reads the whole window on purpose, as a yardstick."""
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+
+    @property
+    def fitted_until(self) -> str | None:
+        """The last day that the policy was fitted on."""
+        return None
+
+    @property
+    def needs_fit(self) -> bool:
+        return type(self).fit is not Policy.fit
+
+    def history(self, market: Market) -> int:
+        """The bars that must lie before the first decision."""
+        return 0
+
+    def fit(self, scenario: Scenario) -> "Policy":
+        """Learn from the scenario's window, and return the fitted policy. This one stays as it is."""
+        return self
+
+    def plan(self, scenario: Scenario) -> Plan:
+        """Decide on each of `scenario.days`, using the market only up to that day's close."""
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Stable-Baselines3's PPO, with rollouts and updates that stay on the device."""

@@ -1,0 +1,88 @@
+"""PPO's update: Stable-Baselines3's arithmetic, with nothing read back from the device on the way."""
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from ...core.graphs import Graphed
+
+if TYPE_CHECKING:
+    from .algorithm import TensorPPO
+
+STATISTICS = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction", "loss")
+
+
+class Updater:
+    """Takes gradient steps on a model's rollout."""
+
+    def __init__(self, model: "TensorPPO") -> None:
+        self._model, self._device = model, model.device
+        self._parameters = list(model.policy.parameters())
+        self._size = model.n_steps * model.n_envs
+        self._clip_range = torch.zeros((), device=model.device)
+        self._learning_rate = torch.zeros((), device=model.device)
+        self._totals = torch.zeros(len(STATISTICS), device=model.device)
+        self._chosen = torch.zeros(min(model.batch_size, self._size), dtype=torch.int64, device=model.device)
+        self._step_on_chosen = Graphed(lambda: self._step(self._chosen), model.device)
+
+    def run(self, learning_rate: float, clip_range: float) -> Tensor:
+        """All epochs over the rollout. Gives the means of `STATISTICS`."""
+        self._clip_range.fill_(clip_range)
+        self._totals.zero_()
+        for group in self._model.policy.optimizer.param_groups:
+            # A recording reads its settings from tensors.
+            on_gpu = self._device.type == "cuda"
+            group["lr"] = self._learning_rate.fill_(learning_rate) if on_gpu else learning_rate
+            group["capturable"] = on_gpu
+        steps = 0
+        for _ in range(self._model.n_epochs):
+            for chosen in self.shuffled().split(len(self._chosen)):
+                steps += 1
+                if len(chosen) < len(self._chosen):
+                    self._step(chosen)
+                else:
+                    self._chosen.copy_(chosen)
+                    self._step_on_chosen()
+        return self._totals / steps
+
+    def shuffled(self) -> Tensor:
+        return torch.randperm(self._size, device=self._device)
+
+    def _step(self, chosen: Tensor) -> None:
+        model, policy, buffer = self._model, self._model.policy, self._model.buffer
+        observations, actions, old_log_probs, advantages, returns = (
+            rollout.flatten(0, 1).index_select(0, chosen)
+            for rollout in (
+                buffer.observations,
+                buffer.actions,
+                buffer.log_probs,
+                buffer.advantages,
+                buffer.returns,
+            )
+        )
+        if model.normalize_advantage and len(chosen) > 1:
+            deviation, mean = torch.std_mean(advantages)
+            advantages = (advantages - mean) / (deviation + 1e-8)
+
+        means, values = policy.network(observations)
+        log_ratio = policy.log_density((actions - means) * (-policy.log_std).exp()) - old_log_probs
+        ratio = log_ratio.exp()
+        with torch.no_grad():
+            clipped = ratio.clamp(1 - self._clip_range, 1 + self._clip_range)
+            # The smaller of the two objectives counts, and the clipped one has no gradient.
+            unclipped_counts = advantages * ratio <= advantages * clipped
+        policy_loss = -(advantages * torch.where(unclipped_counts, ratio, clipped)).mean()
+        value_loss = torch.nn.functional.mse_loss(values, returns)
+        entropy_loss = -policy.entropy(actions.shape[-1])
+        loss = policy_loss.add(entropy_loss, alpha=model.ent_coef).add(value_loss, alpha=model.vf_coef)
+
+        policy.optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self._parameters, model.max_grad_norm, foreach=True)
+        policy.optimizer.step()
+        with torch.no_grad():
+            divergence, clip_fraction = (ratio - 1 - log_ratio).mean(), (clipped != ratio).float().mean()
+            self._totals += torch.stack(
+                [policy_loss, value_loss, entropy_loss, divergence, clip_fraction, loss]
+            )

@@ -1,0 +1,110 @@
+"""The commands. Each imports the library only when it runs, so that help and errors are quick."""
+
+import itertools
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, CycloptsError, Parameter
+
+from ..core.errors import FoliogymError
+from ..core.settings import (
+    DataSettings,
+    EvaluationOutput,
+    EvaluationSettings,
+    PPOSettings,
+    Runtime,
+    Terms,
+    TrainingJob,
+    Window,
+)
+from . import console
+from .flags import with_flags
+
+app = App(
+    name="foliogym",
+    help="Train portfolio agents, and compare them with other policies in one backtest.",
+    help_format="plaintext",
+    version=lambda: version("foliogym"),
+    suppress_keyboard_interrupt=False,
+)
+
+_SHARED = {"Data": [DataSettings, Window], "Terms of trading": [Terms], "Runtime": [Runtime]}
+_DEFAULT_POLICIES = ("hold", "min-variance", "eg", "ons")
+
+
+@app.command
+@with_flags({"Job": [TrainingJob], **_SHARED, "Agent": [PPOSettings]})
+def train(**options: Any) -> None:
+    """Train an agent and save the run. With no --end, the last fifth of the days is kept back."""
+    from .. import agents
+    from ..markets import load_market
+
+    market = load_market(options.pop("data", None), options.pop("assets", None))
+    console.describe_market(market)
+    out = options.pop("out", None) or _unused_folder(options.get("agent", "ppo"))
+    run = agents.train(market, out=out, **options)
+    console.say(f"Saved the run in {out}.")
+    if run.fitted_until != market.day(-1):
+        console.say(f"Test it on the days after {run.fitted_until}: foliogym evaluate {out} eg ons hold")
+
+
+@app.command
+@with_flags({"Job": [EvaluationOutput, EvaluationSettings], **_SHARED})
+def evaluate(
+    *policy: Annotated[
+        str,
+        Parameter(
+            help="A name (eg), one with settings (eg:eta=0.01), a run's folder, a CSV of weights or a plug-in "
+            f"(my.py:MyPolicy). Default: {' '.join(_DEFAULT_POLICIES)}."
+        ),
+    ],
+    **options: Any,
+) -> None:
+    """Backtest policies on the same days and terms, beside the benchmark."""
+    from ..evaluation import backtest
+    from .table import print_result
+
+    out = options.pop("out", None)
+    result = backtest(options.pop("data", None), policy or _DEFAULT_POLICIES, **options)
+    print_result(result)
+    if out is not None:
+        result.save(out)
+        console.say(f"Wrote metrics.csv, returns.csv and weights/ in {out}.")
+
+
+@app.command(name="list")
+def list_names(kind: Literal["policies", "rewards", "features", "benchmarks"] | None = None, /) -> None:
+    """List the policies, rewards, features and benchmarks, with their settings."""
+    from .listing import print_listing
+
+    print_listing(kind)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. A user's mistake ends in one line and a non-zero exit."""
+    try:
+        with console.attached():
+            app(
+                arguments,
+                exit_on_error=False,
+                print_error=False,
+                result_action="return_value",
+            )
+    except (FoliogymError, CycloptsError, OSError) as error:
+        if os.environ.get("FOLIOGYM_TRACEBACK"):
+            raise
+        print("error:", " ".join(str(error).split()), file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(130)
+
+
+def _unused_folder(agent: str) -> Path:
+    name = agent.partition(":")[0]
+    names = (name if number == 1 else f"{name}-{number}" for number in itertools.count(1))
+    return next(folder for folder in (Path("runs", name) for name in names) if not folder.exists())

@@ -1,0 +1,56 @@
+"""Messages and progress bars. They go to standard error, leaving standard output to results."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from ..core.progress import Advance, shown_on
+
+if TYPE_CHECKING:
+    from ..markets import Market
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def describe_market(market: "Market") -> None:
+    source = "example data, which holds only survivors" if market.source == "example" else market.source
+    say(f"Prices: {market}, {market.periods_per_year:g} bars a year ({source}).")
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"note: {record.getMessage()}" if record.levelno >= logging.WARNING else record.getMessage())
+
+
+@contextmanager
+def attached() -> Iterator[None]:
+    """Show the library's messages and progress."""
+    logger, handler = logging.getLogger("foliogym"), _Messages()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        with shown_on(progress_bar):
+            yield
+    finally:
+        logger.removeHandler(handler)
+
+
+@contextmanager
+def progress_bar(description: str, total: int) -> Iterator[Advance]:
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda units: bar.advance(task, units)

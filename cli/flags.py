@@ -1,0 +1,89 @@
+"""Flags and TOML keys, both made from the `settings` classes."""
+
+import inspect
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from ..core.errors import SettingError, unknown
+from ..core.options import build_each, options_of, values_of
+
+Command = Callable[..., None]
+
+_all_keys: set[str] = set()
+
+
+def with_flags(groups: Mapping[str, Sequence[type]]) -> Callable[[Command], Command]:
+    """Give a command `--config` and a flag for each field of these classes.
+
+    The command receives only what the user gave, so that a saved run or a preset can supply the rest.
+    """
+    classes = [cls for members in groups.values() for cls in members]
+    keys = {name for cls in classes for name in options_of(cls)}
+    _all_keys.update(keys)
+
+    def decorate(command: Command) -> Command:
+        def run(*arguments: str, config: Path | None = None, **flags: Any) -> None:
+            given = {
+                key: value for key, value in _read_config(config, command.__name__).items() if key in keys
+            } | flags
+            checked = {
+                name: value
+                for built in build_each(given, *classes)
+                for name, value in values_of(built).items()
+            }
+            command(*arguments, **{name: checked[name] for name in given})
+
+        parameters = [
+            p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD
+        ]
+        panels = {title: Group.create_ordered(title) for title in groups}
+        config_help = "TOML file whose keys are these options' names. Flags override it."
+        parameters.append(
+            _keyword("config", Path, Parameter(help=config_help, group=next(iter(panels.values()))))
+        )
+        for title, members in groups.items():
+            parameters += [
+                _flag(name, field, panels[title])
+                for cls in members
+                for name, field in options_of(cls).items()
+            ]
+        run.__name__, run.__doc__ = command.__name__, command.__doc__
+        run.__signature__ = inspect.Signature(parameters)  # pyright: ignore[reportFunctionMemberAccess]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def _flag(name: str, field: Any, group: Group) -> inspect.Parameter:
+    if field.annotation is bool:
+        return _keyword(name, bool, Parameter(help=field.description, group=group))
+    default = ",".join(field.default) if isinstance(field.default, tuple) else field.default
+    text = field.description if default in (None, "") else f"{field.description} Default: {default}."
+    return _keyword(name, str, Parameter(help=text, group=group))
+
+
+def _keyword(name: str, kind: type, parameter: Parameter) -> inspect.Parameter:
+    annotation = Annotated[kind | None, parameter, Parameter(show_default=False)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _read_config(path: Path | None, command: str) -> dict[str, Any]:
+    """The file's top-level keys, which all commands share, overridden by its table for this command."""
+    if path is None:
+        return {}
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise SettingError(f"Cannot read the config file {path}: {error}") from error
+    tables = {
+        name: document.pop(name) for name in ("train", "evaluate") if isinstance(document.get(name), dict)
+    }
+    values = {key.replace("-", "_"): value for key, value in (document | tables.get(command, {})).items()}
+    for key in values.keys() - _all_keys:
+        raise unknown(f"key in {path.name},", key, _all_keys)
+    return values

@@ -1,0 +1,20 @@
+"""Choice of device."""
+
+import torch
+
+from .errors import SettingError, unknown
+
+
+def pick_device(name: str | torch.device, *, parallel: bool = False) -> torch.device:
+    """Resolve a device's name. `auto` takes a GPU only for `parallel` work, which repays its start-up.
+
+    MPS is never taken: it has no float64, in which the books are kept.
+    """
+    if name == "auto":
+        return torch.device("cuda" if parallel and torch.cuda.is_available() else "cpu")
+    kind, _, index = str(name).partition(":")
+    if kind not in ("cpu", "cuda", "meta") or (index and not index.isdigit()):
+        raise unknown("device", str(name), ["auto", "cpu", "cuda"])
+    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
+        raise SettingError(f"Device '{name}' is not available to this build of torch. Use --device cpu.")
+    return torch.device(name)

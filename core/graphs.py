@@ -1,0 +1,46 @@
+"""CUDA graphs: launching a hundred small kernels as one."""
+
+from collections.abc import Callable
+
+import torch
+
+_EAGER_CALLS = 3
+
+
+class Graphed:
+    """Calls `work`; on a GPU, records it after a few calls and replays the recording from then on.
+
+    `work` must keep all of its inputs and results in tensors that it updates in place.
+    """
+
+    def __init__(self, work: Callable[[], None], device: torch.device, *, enabled: bool = True) -> None:
+        self._work, self._device = work, device
+        self._enabled = enabled and device.type == "cuda"
+        self._calls = 0
+        self._graph: torch.cuda.CUDAGraph | None = None
+
+    def __call__(self) -> None:
+        if self._graph is not None:
+            self._graph.replay()
+        elif not self._enabled:
+            self._work()
+        else:
+            with torch.cuda.device(self._device):
+                self._warm_up_or_record()
+
+    def _warm_up_or_record(self) -> None:
+        self._calls += 1
+        if self._calls == 1:
+            self._stream = torch.cuda.Stream()
+        if self._calls <= _EAGER_CALLS:
+            # Libraries allocate their workspaces on first use of a stream, which a recording must not hold.
+            self._stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self._stream):
+                self._work()
+            torch.cuda.current_stream().wait_stream(self._stream)
+            return
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=self._stream):
+            self._work()
+        self._graph = graph
+        graph.replay()

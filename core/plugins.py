@@ -1,0 +1,113 @@
+"""Look-up of rewards, features and policies: built in, installed, or in a user's file."""
+
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import re
+import sys
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from .errors import FoliogymError, PluginError, unknown
+from .options import parse_pairs
+
+_FILE_SPEC = re.compile(r"(?P<path>.+\.py)(?::(?P<name>[^:]*))?(?::(?P<settings>.*))?")
+
+
+class Registry:
+    """The names of one kind of plug-in. Built-ins are given as `module:attribute` and imported on use."""
+
+    def __init__(self, kind: str, entry_point_group: str, package: str, built_in: Mapping[str, str]) -> None:
+        self.kind = kind
+        self.built_in = built_in
+        self._group = entry_point_group
+        self._package = package
+
+    def names(self) -> list[str]:
+        installed = sorted(entry_points(group=self._group).names - set(self.built_in))
+        return [*self.built_in, *installed]
+
+    def load(self, name: str) -> Any:
+        if name in self.built_in:
+            module, attribute = self.built_in[name].split(":")
+            return getattr(importlib.import_module(module, self._package), attribute)
+        for entry in entry_points(group=self._group, name=name):
+            with blame(self.kind, name):
+                return entry.load()
+        raise unknown(self.kind, name, self.names())
+
+    def resolve(self, spec: str) -> tuple[str, Any, dict[str, Any]]:
+        """The name, object and settings that `name[:settings]` or `file.py:name[:settings]` stands for."""
+        if match := _FILE_SPEC.fullmatch(spec):
+            name, settings = match["name"], match["settings"] or ""
+            return name, _load_from_file(self.kind, Path(match["path"]), name), parse_pairs(settings)
+        name, _, settings = spec.partition(":")
+        return name, self.load(name), parse_pairs(settings)
+
+
+def is_file_spec(spec: str) -> bool:
+    return _FILE_SPEC.fullmatch(spec) is not None
+
+
+def name_of(plugin: Any) -> str:
+    plugin = plugin.func if isinstance(plugin, partial) else plugin
+    return getattr(plugin, "__name__", type(plugin).__name__).strip("<>")
+
+
+def describe(plugin: Any) -> dict[str, str | None]:
+    """What a saved run records of a plug-in: its name, its file, and a digest of its source and settings."""
+    plugin, keywords = (plugin.func, plugin.keywords) if isinstance(plugin, partial) else (plugin, {})
+    code = plugin if inspect.isroutine(plugin) or inspect.isclass(plugin) else type(plugin)
+    try:
+        file, source = inspect.getsourcefile(code), inspect.getsource(code)
+        digest = hashlib.sha256(f"{source}{sorted(keywords.items())}".encode()).hexdigest()
+    except (OSError, TypeError):  # Typed at a prompt, so there is no source.
+        file = digest = None
+    return {"name": name_of(plugin), "file": file, "digest": digest}
+
+
+@contextmanager
+def blame(kind: str, name: str) -> Iterator[None]:
+    """Turn a crash inside a user's code into an error that names the plug-in and the line."""
+    try:
+        yield
+    except FoliogymError:
+        raise
+    except Exception as error:
+        ours = (str(Path(__file__).parents[1] / folder) for folder in ("core", "features", "envs", "agents"))
+        not_theirs = (*ours, sys.prefix, sys.base_prefix, "<frozen")
+        frames = [
+            f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(not_theirs)
+        ]
+        place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
+        raise PluginError(f"The {kind} '{name}' failed{place}: {type(error).__name__}: {error}") from error
+
+
+def _load_from_file(kind: str, path: Path, name: str | None) -> Any:
+    path = path.expanduser()
+    if not name:
+        raise PluginError(f"Name the {kind} in the file, as in {path}:NAME.")
+    if not path.is_file():
+        raise PluginError(f"There is no file {path} for the {kind} '{name}'.")
+    path = path.resolve()
+    module_name = "foliogym_plugin_" + hashlib.sha256(bytes(path)).hexdigest()[:12]
+    spec = importlib.util.spec_from_file_location(module_name, path)
+    assert spec and spec.loader
+    module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+    # A plug-in may import its neighbours, as a script can.
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    with blame(kind, name):
+        spec.loader.exec_module(module)
+    if not hasattr(module, name):
+        defined = [
+            key for key, value in vars(module).items() if getattr(value, "__module__", "") == module_name
+        ]
+        raise unknown(f"{kind} in {path.name}", name, defined)
+    return getattr(module, name)

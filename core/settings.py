@@ -1,0 +1,158 @@
+"""The settings that commands share. Each field is a flag, a TOML key and a Python keyword."""
+
+import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
+from .options import option, parse_pairs, settings
+
+
+def _read_per_asset(value: Any) -> Any:
+    if isinstance(value, str) and "=" in value:
+        return parse_pairs(value)
+    return value.to_dict() if hasattr(value, "to_dict") else value
+
+
+def _read_list(value: Any) -> Any:
+    if isinstance(value, str):
+        return [name.strip() for name in value.split(",") if name.strip()]
+    return [value] if callable(value) else value
+
+
+def _read_day(value: Any) -> Any:
+    return value.isoformat() if isinstance(value, datetime.date) else None if value is None else str(value)
+
+
+def _read_number_or_name(value: Any) -> Any:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return value
+
+
+PerAsset = Annotated[float | dict[str, float] | list[float], BeforeValidator(_read_per_asset)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_read_list)]
+NamesOrPlugins = Annotated[tuple[Any, ...], BeforeValidator(_read_list)]
+Day = Annotated[str | None, BeforeValidator(_read_day)]
+NumberOrName = Annotated[float | str | None, BeforeValidator(_read_number_or_name)]
+Schedule = Literal["daily", "weekly", "monthly", "quarterly", "yearly"]
+
+DEFAULT_COST_BPS = 5.0
+
+
+@settings
+class DataSettings:
+    """Which prices to use."""
+
+    data: str | None = option(None, "Price file. Default: 20 US stocks, 1990-2022, that come with skfolio.")
+    assets: Names | None = option(None, "Assets to trade, separated by commas. Default: all.")
+
+
+@settings
+class Window:
+    """The days whose returns are earned. The first decision falls on the close before."""
+
+    start: Day = option(None, "First day whose return is earned.")
+    end: Day = option(None, "Last day whose return is earned.")
+
+
+@settings
+class Terms:
+    """The terms of trading, the same for every policy."""
+
+    benchmark: str | dict[str, float] = option(
+        "equal", "equal, dragon, a ticker, weights (SPY=0.6,AGG=0.4) or outside prices (FILE:COLUMN)."
+    )
+    cost_bps: PerAsset = option(
+        DEFAULT_COST_BPS, "Basis points paid on each unit bought or sold: a number, or SPY=1,EEM=8,*=5."
+    )
+    lag: int = option(0, "Bars between a decision and its trade.", ge=0)
+    rebalance: Schedule | int = option(
+        "daily", "daily (every bar), weekly, monthly, quarterly, yearly, or a number of bars."
+    )
+    cash_rate: NumberOrName = option(
+        None, "Annual rate on cash (0.02), a ticker or FILE:COLUMN. Default: 0, or the Dragon's cash leg."
+    )
+    borrow_fee: float = option(0.0, "Annual fee on short positions (0.01 is 1%).", ge=0, le=1)
+    min_weight: PerAsset | None = option(None, "Least weight after a trade: a number, or SPY=0.1,*=0.")
+    max_weight: PerAsset | None = option(None, "Most weight after a trade: a number, or SPY=0.5,*=0.2.")
+
+
+@settings
+class Runtime:
+    """Where the work runs, and its randomness."""
+
+    seed: int = option(0, "Seed of all randomness.", ge=0, lt=2**32)
+    device: Annotated[str, BeforeValidator(str)] = option(
+        "auto", "cpu, cuda, cuda:N, or auto for the one that suits the job."
+    )
+
+
+@settings
+class AgentSettings:
+    """What an agent sees, what it may do and what it is paid."""
+
+    reward: Any = option("relative-return", "A name from `foliogym list`, or a plug-in (my.py:cautious).")
+    features: NamesOrPlugins = option(
+        ("default",),
+        "Names from `foliogym list`, stockstats indicators, columns of the data or plug-ins, "
+        "separated by commas. `default` stands for the standard set.",
+    )
+    lookback: int | None = option(
+        None, "Bars in the covariance window. Default: a year of bars, from 24 to 252.", ge=2
+    )
+    with_cash: bool = option(False, "Let the agent hold cash.")
+    long_short: bool = option(False, "Map the agent's logits to a dollar-neutral book.")
+    episode_length: int | None = option(
+        None, "Decisions in an episode, which then starts on a random day. Default: the whole window.", ge=1
+    )
+
+
+@settings
+class PPOSettings(AgentSettings):
+    """PPO's network and optimiser."""
+
+    steps: int = option(1_000_000, "Environment steps to train for, rounded up to whole rollouts.", ge=1)
+    network: Literal["shared", "flat"] = option(
+        "shared", "shared: one small encoder for all assets. flat: a dense network over the whole state."
+    )
+    hidden: int = option(32, "Width of the hidden layers.", ge=1)
+    lanes: int = option(512, "Episodes that run side by side.", ge=1)
+    rollout_steps: int = option(16, "Steps of each lane between updates.", ge=1)
+    batch_size: int = option(1024, "Steps in a minibatch.", ge=2)
+    epochs: int = option(2, "Passes over each rollout.", ge=1)
+    learning_rate: float = option(1e-3, "Adam's learning rate.", gt=0)
+    gamma: float = option(0.0, "Discount. Prices ignore the agent, so little is lost at 0.", ge=0, le=1)
+    gae_lambda: float = option(0.95, "Lambda of the advantage estimate.", ge=0, le=1)
+    clip_range: float = option(0.2, "PPO's clip range.", gt=0)
+    entropy_weight: float = option(0.0, "Weight of the entropy bonus.", ge=0)
+    value_weight: float = option(0.5, "Weight of the critic's loss.", ge=0)
+    max_grad_norm: float = option(0.5, "Gradients are clipped to this norm.", gt=0)
+    exploration: float = option(0.1, "First standard deviation of actions, which span -1 to 1.", gt=0)
+    scale_reward: bool = option(True, "Divide rewards by their spread in the first rollout.")
+
+
+@settings
+class EvaluationSettings:
+    """What only a backtest needs."""
+
+    in_sample: bool = option(False, "Allow a window that overlaps training. Such results are labelled.")
+    features: NamesOrPlugins = option((), "Feature plug-ins that the saved runs were trained with.")
+
+
+@settings
+class TrainingJob:
+    """What `foliogym train` trains, and where it goes."""
+
+    agent: str = option("ppo", "The agent to train.")
+    preset: str | None = option(None, "`published`: the settings that the method's authors gave.")
+    out: str | None = option(None, "Folder for the run. Default: a new one under runs/.")
+    overwrite: bool = option(False, "Replace a run that is already in that folder.")
+
+
+@settings
+class EvaluationOutput:
+    """Where `foliogym evaluate` writes."""
+
+    out: str | None = option(None, "Folder for metrics.csv, returns.csv and weights/.")

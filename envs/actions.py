@@ -1,0 +1,49 @@
+"""From an agent's action to target weights."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..core.errors import SettingError
+
+LOGIT_SCALE = 8.0
+"""Actions span -1 to 1. Scaled so, one of them can take 99% of a book of 80,000 assets."""
+
+_EXCLUDED = -1e4
+
+
+@dataclass(frozen=True)
+class ActionMap:
+    """Softmax over the assets, over the assets and cash, or the difference of two opposite softmaxes."""
+
+    with_cash: bool = False
+    long_short: bool = False
+
+    def __post_init__(self) -> None:
+        if self.with_cash and self.long_short:
+            raise SettingError("--with-cash and --long-short exclude each other: a neutral book is all cash.")
+
+    @property
+    def gross_exposure(self) -> float:
+        return 2 if self.long_short else 1
+
+    def size(self, assets: int) -> int:
+        return assets + self.with_cash
+
+    def targets(self, actions: Tensor, available: Tensor | None) -> Tensor:
+        """Weights in float64, zero where `available` is false. Cash, if a choice, is the last action."""
+        logits = actions.clamp(-1, 1).double() * LOGIT_SCALE
+        if self.long_short:
+            return _softmax(logits, available) - _softmax(-logits, available)
+        if not self.with_cash:
+            return _softmax(logits, available)
+        if available is not None:
+            available = torch.nn.functional.pad(available, (0, 1), value=True)
+        return _softmax(logits, available)[..., :-1]
+
+
+def _softmax(logits: Tensor, available: Tensor | None) -> Tensor:
+    if available is None:
+        return logits.softmax(-1)
+    return torch.where(available, logits, _EXCLUDED).softmax(-1) * available

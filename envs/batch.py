@@ -1,0 +1,112 @@
+"""The environment itself, in tensors. Its Gymnasium and Stable-Baselines3 faces only convert."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..core.devices import pick_device
+from ..core.errors import SettingError
+from ..core.options import build_each
+from ..core.settings import AgentSettings, Runtime, Terms, Window
+from ..features import Scaling
+from ..features.catalogue import note_missing_ranges
+from ..markets.loading import Data, load_market
+from .interface import Covariance, Interface, fit_interface, history_needed
+from .lanes import Lanes
+from .observer import Observer
+from .rewards import Reward
+from .scenario import Scenario, scenario_rows
+from .step import Step
+
+
+class BatchedEnv:
+    """`num_envs` episodes on one device. No method reads a tensor back from a GPU."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        interface: Interface,
+        num_envs: int = 1,
+        reward: Any = "relative-return",
+        episode_length: int | None = None,
+    ) -> None:
+        if num_envs < 1:
+            raise SettingError(f"num_envs must be at least 1, not {num_envs}.")
+        actions, limits = interface.actions, scenario.broker.limits
+        if limits is not None and not (actions.with_cash or actions.long_short):
+            limits.require_room()
+        self.scenario, self.interface, self.num_envs, self.device = (
+            scenario,
+            interface,
+            num_envs,
+            scenario.device,
+        )
+        self.lanes = Lanes(scenario, episode_length, actions.gross_exposure)
+        self.observer = Observer(interface, self.lanes)
+        self.reward = Reward(reward)
+        self._never = torch.zeros(num_envs, dtype=torch.bool, device=self.device)
+        self.reset(np.random.default_rng(scenario.seed))
+
+    def reset(self, rng: np.random.Generator, *, stagger: bool = False) -> None:
+        self.state = self.lanes.start(self.num_envs, rng, stagger=stagger)
+        self.reward.reset(~self._never)
+
+    def restart(self, mask: Tensor) -> None:
+        """Begin a new episode in the lanes of `mask`."""
+        if mask.is_cpu and not mask.any():
+            return
+        self.state = self.lanes.restart(self.state, mask)
+        self.reward.reset(mask)
+
+    def observe(self) -> Tensor:
+        return self.observer(self.state)
+
+    def targets(self, actions: Tensor) -> Tensor:
+        """The target weights that `actions` stand for."""
+        return self.interface.actions.targets(actions, self.observer.available(self.state))
+
+    def step(self, targets: Tensor) -> tuple[Tensor, Tensor, Tensor, Step]:
+        """Reward, terminated (ruin), truncated (end of the episode), and the step's details."""
+        self.state, step = self.lanes.step(self.state, targets)
+        truncated = self.state.decision >= self.state.end
+        if not self.lanes.may_short:
+            return self.reward(step), self._never, truncated, step
+        terminated = step.wealth <= 0
+        return self.reward(step), terminated, truncated & ~terminated, step
+
+
+def make_batch(
+    market: Data = None,
+    num_envs: int = 1,
+    *,
+    assets: Any = None,
+    covariance: Covariance = "full",
+    scaling: Scaling | None = None,
+    **options: Any,
+) -> BatchedEnv:
+    """An env from keywords: the fields of `Window`, `Terms`, `AgentSettings` and `Runtime`."""
+    window, terms, settings, runtime = build_each(options, Window, Terms, AgentSettings, Runtime)
+    market = load_market(market, assets)
+    first, last = scenario_rows(market, terms, window, history_needed(settings, market))
+    scenario = Scenario(market, terms, first, last, pick_device(runtime.device), runtime.seed)
+    return training_batch(scenario, settings, num_envs, covariance, scaling)
+
+
+def training_batch(
+    scenario: Scenario,
+    settings: AgentSettings,
+    num_envs: int,
+    covariance: Covariance,
+    scaling: Scaling | None = None,
+) -> BatchedEnv:
+    """An env with a new interface, fitted on the scenario's window."""
+    interface = fit_interface(scenario, settings, covariance, scaling)
+    if scenario.days[-1] < interface.lookback:
+        raise SettingError(
+            f"No asset has the {interface.lookback} bars of history that the features need by "
+            f"{scenario.market.day(-1)}. Give more data, a later --end or a shorter --lookback."
+        )
+    note_missing_ranges(interface.features, scenario.market)
+    return BatchedEnv(scenario, interface, num_envs, settings.reward, settings.episode_length)

@@ -1,0 +1,39 @@
+"""What the Gymnasium and Stable-Baselines3 faces have in common."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..core.errors import SettingError
+from ..features import Scaling
+from .batch import BatchedEnv
+
+
+class Face:
+    """Converts between a `BatchedEnv` and callers who bring NumPy arrays."""
+
+    batch: BatchedEnv
+
+    @property
+    def assets(self) -> tuple[str, ...]:
+        return self.batch.interface.assets
+
+    @property
+    def scaling(self) -> Scaling:
+        """Pass this to an env on a later window, so that it scales features as this one does."""
+        return self.batch.interface.scaling
+
+    def unpack(self, observation: Any) -> dict[str, Any]:
+        """An observation's fields by name."""
+        return self.batch.interface.unpack(observation)
+
+    def _targets(self, actions: Any, shape: tuple[int, ...]) -> Tensor:
+        if not isinstance(actions, Tensor):
+            actions = torch.from_numpy(np.array(actions))
+        if actions.shape != shape:
+            raise SettingError(f"The action has shape {tuple(actions.shape)}, not {shape}.")
+        if actions.is_cpu and np.isnan(actions.detach().numpy()).any():
+            raise SettingError("The action holds NaN.")
+        return self.batch.targets(actions.to(self.batch.device).view(-1, shape[-1]))

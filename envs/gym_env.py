@@ -1,0 +1,155 @@
+"""The Gymnasium faces: one env, and a native vector env."""
+
+from typing import Any
+
+import gymnasium
+import torch
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from torch import Tensor
+
+from ..core.errors import SettingError
+from ..markets.loading import Data
+from .batch import make_batch
+from .face import Face
+
+_STEPS_BETWEEN_CHECKS = 256
+
+
+class PortfolioEnv(Face, gymnasium.Env[Any, Any]):
+    """Allocate a portfolio, one decision a step.
+
+    Action: logits from -1 to 1, one per asset, which softmax turns into target weights.
+    Observation: covariance, indicators and holdings at the decision's close; `unpack` names the fields.
+    Reward: by default the return from this trade to the next, net of costs, minus the benchmark's.
+    Start: in cash on the window's first day, or with `episode_length` on a random day.
+    End: truncated with the window or the episode; terminated only by ruin.
+    Arguments: those of `make_batch`, and `tensors=True` for tensors in place of arrays.
+    """
+
+    def __init__(
+        self, market: Data = None, *, tensors: bool = False, render_mode: None = None, **options: Any
+    ) -> None:
+        self.batch = make_batch(market, 1, **options)
+        self.observation_space = self.batch.interface.observation_space()
+        self.action_space = self.batch.interface.action_space()
+        self.render_mode = render_mode
+        self._tensors = tensors
+        self._dates = self.batch.scenario.market.dates.to_numpy()[self.batch.scenario.observed_days]
+        self._decision: int | None = None
+
+    @torch.no_grad()
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.batch.reset(self.np_random)
+        self._decision = int(self.batch.state.decision)
+        return self._only(self.batch.observe()), {"date": self._dates[self._decision]}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self._decision is None:
+            raise gymnasium.error.ResetNeeded("The episode is over, or has not begun. Call reset().")
+        with _without_gradients(self._tensors, self.batch.reward.built_in):
+            reward, terminated, truncated, step = self.batch.step(
+                self._targets(action, self.action_space.shape)
+            )  # pyright: ignore[reportArgumentType]
+            observation = self.batch.observe()
+            info = {
+                "date": self._dates[self._decision + 1],
+                "portfolio_return": step.portfolio_return.item(),
+                "benchmark_return": step.benchmark_return.item(),
+                "turnover": step.turnover.item(),
+                "wealth": step.wealth.item(),
+                "weights": self._only(step.weights),
+            }
+        self.batch.reward.verify()
+        ruined, ended = bool(terminated), bool(truncated)
+        self._decision = None if ruined or ended else self._decision + 1
+        return self._only(observation), reward.item(), ruined, ended, info
+
+    def _only(self, lanes: Tensor) -> Any:
+        return lanes[0] if self._tensors else lanes.cpu().numpy()[0]
+
+
+class PortfolioVectorEnv(Face, VectorEnv[Any, Any, Any]):
+    """`num_envs` lanes of `PortfolioEnv`, stepped as one. With `tensors=True` nothing leaves the device."""
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        market: Data = None,
+        *,
+        tensors: bool = False,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: None = None,
+        **options: Any,
+    ) -> None:
+        self.batch = make_batch(market, num_envs, **options)
+        self.num_envs, self.render_mode = num_envs, render_mode
+        self.single_observation_space = self.batch.interface.observation_space()
+        self.single_action_space = self.batch.interface.action_space()
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self._mode = AutoresetMode(autoreset_mode)
+        if self._mode is AutoresetMode.DISABLED:
+            raise SettingError("autoreset_mode must be NextStep or SameStep.")
+        self.metadata = {"autoreset_mode": self._mode}
+        self._tensors = tensors
+        self._ended = torch.zeros(num_envs, dtype=torch.bool, device=self.batch.device)
+        self._steps = 0
+
+    @torch.no_grad()
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.batch.reset(self.np_random)
+        self._ended = torch.zeros_like(self._ended)
+        return self._out(self.batch.observe()), {}
+
+    @torch.no_grad()
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        reward, terminated, truncated, step = self.batch.step(self._targets(actions, self.action_space.shape))  # pyright: ignore[reportArgumentType]
+        stepped = ~self._ended
+        reward, terminated, truncated = reward * stepped, terminated & stepped, truncated & stepped
+        details = {
+            "portfolio_return": step.portfolio_return,
+            "benchmark_return": step.benchmark_return,
+            "turnover": step.turnover,
+            "weights": step.weights,
+        }
+        info = self._masked(details, stepped)
+        if self._mode is AutoresetMode.NEXT_STEP:
+            self.batch.restart(self._ended)
+            self._ended = terminated | truncated
+        else:
+            ended = terminated | truncated
+            if self._tensors or ended.any():
+                final = {"final_info": dict(info), "_final_info": self._out(ended)}
+                info |= final | self._masked({"final_obs": self.batch.observe()}, ended)
+            self.batch.restart(ended)
+
+        self._steps += 1
+        if not self._tensors or self._steps % _STEPS_BETWEEN_CHECKS == 0:
+            self.batch.reward.verify()
+        return (
+            self._out(self.batch.observe()),
+            self._out(reward),
+            self._out(terminated),
+            self._out(truncated),
+            info,
+        )
+
+    def _masked(self, values: dict[str, Tensor], mask: Tensor) -> dict[str, Any]:
+        """Gymnasium's form of infos: beside each key, `_key` tells in which lanes it holds."""
+        holds = self._out(mask)
+        return {key: self._out(value) for key, value in values.items()} | {f"_{key}": holds for key in values}
+
+    def _out(self, lanes: Tensor) -> Any:
+        return lanes if self._tensors else lanes.cpu().numpy()
+
+
+def _without_gradients(tensors: bool, built_in_reward: bool) -> Any:
+    # Inference mode is faster, but its tensors cannot be trained on, or changed in a plug-in's `reset`.
+    return torch.inference_mode() if built_in_reward and not tensors else torch.no_grad()

@@ -1,0 +1,121 @@
+"""From a policy's targets to the weights that can be held."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..core.errors import SettingError, unknown
+from ..core.settings import PerAsset, Terms
+from ..markets import Market
+from .ledger import Fees, trade
+
+MOST_GROSS_EXPOSURE = 20.0
+_SLACK = 1e-9
+_TINY = 1e-300
+
+
+class Limits(NamedTuple):
+    least: Tensor
+    """NaN where there is no minimum."""
+    most: Tensor
+    room: float
+    """The sum of the maxima."""
+
+    def require_room(self) -> None:
+        """Refuse maxima that a fully invested book cannot meet."""
+        if self.room < 1 - _SLACK:
+            raise SettingError(
+                f"--max-weight leaves room for only {self.room:.0%} of a fully invested book. Raise it."
+            )
+
+
+def by_name(terms: Terms, market: Market) -> Terms:
+    """The terms with each list in the assets' order made a mapping, which survives reordering."""
+    for name in ("cost_bps", "min_weight", "max_weight"):
+        if isinstance(values := getattr(terms, name), list):
+            if len(values) != len(market.assets):
+                raise SettingError(f"{name} has {len(values)} values for {len(market.assets)} assets.")
+            terms = replace(terms, **{name: dict(zip(market.assets, values, strict=True))})
+    return terms
+
+
+def per_asset(setting: PerAsset | None, market: Market, default: float, option: str) -> np.ndarray:
+    """One value for each asset, from a number or from a mapping, in which `*` stands for the rest."""
+    if isinstance(setting, dict):
+        for name in setting.keys() - {"*", *market.known_assets}:
+            raise unknown(f"asset in {option}", name, market.known_assets)
+        return np.array([setting.get(asset, setting.get("*", default)) for asset in market.assets])
+    return np.full(len(market.assets), default if setting is None else setting, dtype=float)
+
+
+def read_limits(terms: Terms, market: Market, device: torch.device) -> Limits | None:
+    if terms.min_weight is None and terms.max_weight is None:
+        return None
+    least = per_asset(terms.min_weight, market, np.nan, "--min-weight")
+    most = per_asset(terms.max_weight, market, MOST_GROSS_EXPOSURE, "--max-weight")
+    if (crossed := np.nan_to_num(least) > most).any():
+        raise SettingError(f"--max-weight is below the minimum for {market.assets[crossed.argmax()]}.")
+    if terms.max_weight is not None and ((most > 2) & (most != MOST_GROSS_EXPOSURE)).any():
+        raise SettingError("--max-weight is a fraction: write 0.25 for 25%.")
+    if np.nansum(least) > 1 + _SLACK:
+        raise SettingError(f"--min-weight adds up to {np.nansum(least):.0%} of the book. Lower it.")
+    return Limits(torch.tensor(least, device=device), torch.tensor(most, device=device), float(most.sum()))
+
+
+def holdable(
+    targets: Tensor, holdings: Tensor | None, tradable: Tensor | None, limits: Limits | None, fees: Fees
+) -> Tensor:
+    """The weights after a trade towards `targets`.
+
+    A position with no price stays as it is. The other targets are rescaled to fill the rest of their leg
+    and projected onto the limits; what does not fit is cash. Pass no `tradable` if all assets have a
+    price, and no `holdings` if none that lacks one can be held.
+    """
+    if tradable is None:
+        return targets if limits is None else _project(targets, limits.least, limits.most)
+
+    stuck = torch.zeros_like(targets) if holdings is None else holdings * ~tradable
+    weights = _refill(targets, stuck, tradable) - _refill(-targets, -stuck, tradable)
+    free = 1 - stuck.sum(-1, keepdim=True)
+    if limits is not None:
+        least = torch.where(tradable, limits.least, 0)
+        affordable = (free / least.nansum(-1, keepdim=True).clamp(min=_SLACK)).clamp(0, 1)
+        weights = _project(weights, torch.where(least > 0, least * affordable, least), limits.most * tradable)
+    if holdings is None:
+        return weights
+
+    # Frozen shares cannot be sold to pay the cost, so the traded part of the book bears it all.
+    sleeve = torch.maximum(free, weights.abs().sum(-1, keepdim=True)).clamp(min=_SLACK)
+    sleeve_cost, _ = trade((holdings - stuck) / sleeve, weights / sleeve, fees)
+    return (weights * (1 - sleeve_cost) + stuck) / (1 - sleeve_cost * sleeve)
+
+
+def _refill(targets: Tensor, stuck: Tensor, tradable: Tensor) -> Tensor:
+    """The long leg, with its tradable part scaled to take what the stuck part leaves."""
+    leg = targets.clamp(min=0)
+    budget = (leg.sum(-1, keepdim=True) - stuck.clamp(min=0).sum(-1, keepdim=True)).clamp(min=0)
+    leg = leg * tradable
+    total = leg.sum(-1, keepdim=True)
+    return leg * (budget / torch.where(total > _TINY, total, 1))
+
+
+def _project(targets: Tensor, least: Tensor, most: Tensor) -> Tensor:
+    """The nearest point within the limits with the same sum, or as near that sum as they allow.
+
+    It is clamp(targets - shift), whose sum falls piecewise linearly as the shift grows.
+    """
+    least = torch.where(least.isnan(), targets.clamp(max=0), least)
+    most = most.expand_as(targets)
+    room = most.sum(-1, keepdim=True)
+    total = targets.sum(-1, keepdim=True).clamp(least.sum(-1, keepdim=True), room)
+
+    kinks, order = torch.cat([targets - most, targets - least], -1).sort(dim=-1, stable=True)
+    slopes = torch.where(order < targets.shape[-1], 1, -1).cumsum(-1)
+    sums = torch.cat([room, room - (slopes[..., :-1] * kinks.diff(dim=-1)).cumsum(-1)], -1)
+    piece = ((sums >= total).sum(-1, keepdim=True) - 1).clamp(min=0)
+    shift = kinks.gather(-1, piece) + (sums.gather(-1, piece) - total) / slopes.gather(-1, piece).clamp(min=1)
+    inside = ((targets >= least) & (targets <= most)).all(-1, keepdim=True)
+    return torch.where(inside, targets, (targets - shift).clamp(least, most))

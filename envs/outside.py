@@ -1,0 +1,26 @@
+"""Series from outside the traded assets, put on the market's dates."""
+
+import numpy as np
+import pandas as pd
+
+from ..core.errors import DataError
+from ..markets import DELISTING_BARS, Market
+from ..markets.calendar import day_text
+
+
+def aligned(series: pd.Series, name: str, market: Market, first: int) -> np.ndarray:
+    """The last known value at each close; NaN before the first. It must cover the rows from `first` on."""
+    dated = isinstance(market.dates, pd.DatetimeIndex)
+    if isinstance(series.index, pd.DatetimeIndex) != dated or len(series) < 2:
+        raise DataError(
+            f"{name} cannot be matched to the prices: it needs dates like theirs, and two values."
+        )
+    stamps = series.index.to_numpy()
+    # A monthly series may end up to a month early; any series may miss a few bars.
+    reach = stamps[-1] + np.median(np.diff(stamps))
+    if stamps[0] > market.dates[first] or (market.dates > reach).sum() >= DELISTING_BARS:
+        raise DataError(
+            f"{name} runs from {day_text(series.index[0])} to {day_text(series.index[-1])}, and is needed from "
+            f"{market.day(first)} to {market.day(-1)}. Narrow --start and --end."
+        )
+    return series.reindex(market.dates, method="ffill").to_numpy()

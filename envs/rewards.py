@@ -1,0 +1,140 @@
+"""The built-in rewards, and the checks around a user's own."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..core.errors import PluginError
+from ..core.options import configured
+from ..core.plugins import Registry, blame, name_of
+from .step import Step
+
+REWARDS = Registry(
+    "reward",
+    "foliogym.rewards",
+    __package__ or "",
+    {
+        "relative-return": ".rewards:relative_return",
+        "relative-log-return": ".rewards:relative_log_return",
+        "return": ".rewards:plain_return",
+        "log-return": ".rewards:log_return",
+        "portfolio-value": ".rewards:portfolio_value",
+        "differential-sharpe": ".rewards:DifferentialSharpe",
+        "drawdown": ".rewards:drawdown",
+        "tracking-error": ".rewards:tracking_error",
+    },
+)
+
+_WORST_RETURN = -1 + 1e-6  # Keeps the log of a ruined book finite.
+
+
+def relative_return(step: Step) -> Tensor:
+    """The agent's return minus the benchmark's."""
+    return step.portfolio_return - step.benchmark_return
+
+
+def relative_log_return(step: Step) -> Tensor:
+    """The agent's log return minus the benchmark's."""
+    return log_return(step) - step.benchmark_return.clamp(min=_WORST_RETURN).log1p()
+
+
+def plain_return(step: Step) -> Tensor:
+    """The agent's return."""
+    return step.portfolio_return
+
+
+def log_return(step: Step) -> Tensor:
+    """The agent's log return, whose optimum is the Kelly portfolio."""
+    return step.portfolio_return.clamp(min=_WORST_RETURN).log1p()
+
+
+def portfolio_value(step: Step) -> Tensor:
+    """Wealth, from 1 at the episode's start. FinRL's reward, and a poor one."""
+    return step.wealth
+
+
+def drawdown(step: Step, penalty: float = 1.0) -> Tensor:
+    """The agent's return, less `penalty` times any deepening of its drawdown."""
+    return step.portfolio_return - penalty * (step.drawdown - step.previous_drawdown).clamp(min=0)
+
+
+def tracking_error(step: Step) -> Tensor:
+    """Minus the squared difference from the benchmark's return."""
+    return -relative_return(step).square()
+
+
+class DifferentialSharpe:
+    """The step's effect on a running Sharpe ratio with a memory of `horizon` steps."""
+
+    _FIRST_SECOND_MOMENT = 0.01**2
+
+    def __init__(self, horizon: float = 100.0) -> None:
+        if not horizon > 1:
+            raise ValueError("horizon must be above 1")
+        self.rate = 1 / horizon
+        self.moments: Tensor | None = None
+
+    def reset(self, mask: Tensor) -> None:
+        if self.moments is None or self.moments.shape[1] != len(mask):
+            self.moments = mask.new_zeros(2, len(mask), dtype=torch.float64)
+        self.moments[0].masked_fill_(mask, 0)
+        self.moments[1].masked_fill_(mask, self._FIRST_SECOND_MOMENT)
+
+    def __call__(self, step: Step) -> Tensor:
+        assert self.moments is not None
+        excess = step.portfolio_return - step.cash_return
+        # With a negative running mean, the textbook formula pays for risk, and for losing less than usual.
+        mean, second = self.moments[0].clamp(min=0), self.moments[1].clone()
+        self.moments.lerp_(torch.stack([excess, excess.square()]).detach(), self.rate)
+        # Counting this step in the variance bounds the reward after a calm spell.
+        variance = (self.moments[1] - self.moments[0].square()).clamp(min=1e-12)
+        return (second * (excess - mean) - mean * (excess.square() - second) / 2) / variance**1.5
+
+
+class Reward:
+    """A reward from its name, `file.py:name`, a function, a class or an object, held to its contract."""
+
+    def __init__(self, spec: Any) -> None:
+        self.name, self.source, values = (
+            REWARDS.resolve(spec) if isinstance(spec, str) else (name_of(spec), spec, {})
+        )
+        self.built_in = getattr(self.source, "__module__", None) == __name__
+        if not callable(self.source):
+            raise PluginError(f"The reward '{self.name}' must be a function of a step, or a class.")
+        with blame("reward", self.name):
+            self.function: Any = configured(self.source, values)
+            if self.function is self.source and hasattr(self.source, "reset"):
+                self.function = copy.deepcopy(self.source)  # Envs must not share one memory.
+        self._finite: Tensor | None = None
+
+    def reset(self, mask: Tensor) -> None:
+        if hasattr(self.function, "reset"):
+            with blame("reward", self.name):
+                self.function.reset(mask)
+
+    def __call__(self, step: Step) -> Tensor:
+        if self.built_in:
+            return self.function(step)
+        with blame("reward", self.name):
+            reward = self.function(step)
+        if not isinstance(reward, Tensor) or reward.shape != step.wealth.shape:
+            got = (
+                f"shape {tuple(reward.shape)}" if isinstance(reward, Tensor) else f"a {type(reward).__name__}"
+            )
+            raise PluginError(
+                f"The reward '{self.name}' gave {got}, not a tensor with one value per lane, "
+                f"{tuple(step.wealth.shape)}."
+            )
+        finite = reward.isfinite().all()
+        self._finite = finite if self._finite is None else self._finite & finite
+        if reward.is_cpu:
+            self.verify()
+        return reward.double()
+
+    def verify(self) -> None:
+        """Raise if any reward so far was NaN or infinite. On a GPU this waits for it, so steps do not."""
+        finite, self._finite = self._finite, None
+        if finite is not None and not finite.is_meta and not finite:
+            raise PluginError(f"The reward '{self.name}' gave NaN or infinity.")

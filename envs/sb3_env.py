@@ -1,0 +1,72 @@
+"""The Stable-Baselines3 face. It has its own module because importing that library is slow."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+import torch
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+
+from ..markets.loading import Data
+from .batch import BatchedEnv, make_batch
+from .face import Face
+
+
+class PortfolioVecEnv(Face, VecEnv):
+    """`num_envs` lanes for any Stable-Baselines3 algorithm. It takes the arguments of `make_batch`."""
+
+    def __init__(self, market: Data | BatchedEnv = None, num_envs: int = 1, **options: Any) -> None:
+        self.batch = market if isinstance(market, BatchedEnv) else make_batch(market, num_envs, **options)
+        self.render_mode = None
+        interface = self.batch.interface
+        super().__init__(self.batch.num_envs, interface.observation_space(), interface.action_space())
+        self._rng = np.random.default_rng(self.batch.scenario.seed)
+
+    @torch.no_grad()
+    def reset(self) -> np.ndarray:
+        if self._seeds[0] is not None:
+            self._rng = np.random.default_rng(self._seeds[0])
+        self._reset_seeds()
+        # Lanes that all began on the window's first day would fill each rollout with the same few days.
+        self.batch.reset(self._rng, stagger=self.num_envs > 1)
+        return self.batch.observe().cpu().numpy()
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = actions
+
+    @torch.no_grad()
+    def step_wait(self) -> VecEnvStepReturn:
+        shape = (self.num_envs, *(self.action_space.shape or ()))
+        reward, terminated, truncated, _ = self.batch.step(self._targets(self._actions, shape))
+        self.batch.reward.verify()
+        ended = terminated | truncated
+        dones = ended.cpu().numpy()
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        if dones.any():
+            final, cut_short = self.batch.observe().cpu().numpy(), truncated.tolist()
+            for lane in np.flatnonzero(dones):
+                infos[lane] = {"terminal_observation": final[lane], "TimeLimit.truncated": cut_short[lane]}
+            self.batch.restart(ended)
+        return self.batch.observe().cpu().numpy(), reward.float().cpu().numpy(), dones, infos
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    # The lanes are one object, so each of the calls below acts once and answers for all.
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        setattr(self, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        result = getattr(self, method_name)(*args, **kwargs)
+        return [result for _ in self._get_indices(indices)]
+
+    def env_is_wrapped(
+        self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None
+    ) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]

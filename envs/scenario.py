@@ -1,0 +1,57 @@
+"""A market, a window and the terms of trading: all that a backtest or an episode is played on."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..core.errors import SettingError
+from ..core.settings import Terms, Window
+from ..markets import Market, window_rows
+from ..markets.calendar import scheduled_rows
+from .benchmarks import BenchmarkBook, read_benchmark
+from .broker import Book, Broker
+from .cash import cash_series
+from .limits import by_name
+
+
+class Scenario:
+    """What policies are fitted on and plan for. Its market ends with the window: later data is not there."""
+
+    def __init__(
+        self, market: Market, terms: Terms, first: int, last: int, device: torch.device, seed: int = 0
+    ) -> None:
+        self.market, terms = market.until(last), by_name(terms, market)
+        self.terms, self.first, self.last, self.device, self.seed = terms, first, last, device, seed
+        scheduled = scheduled_rows(market.dates, first, last + 1, terms.rebalance)
+        self.days: np.ndarray = scheduled[scheduled + terms.lag < last]
+        """The rows of the market at whose close a decision is taken."""
+        if not len(self.days):
+            raise SettingError(
+                f"With --lag {terms.lag}, nothing is traded in a window of {last - first} bars."
+            )
+        self.observed_days: np.ndarray = np.append(scheduled, last)[: len(self.days) + 1]
+        """Those rows, and that of the observation which follows the last decision."""
+
+        benchmark = read_benchmark(terms.benchmark, self.market)
+        self.cash_rate = (benchmark.cash or 0.0) if terms.cash_rate is None else terms.cash_rate
+        self.cash_index = cash_series(self.cash_rate, self.market, first)
+        self.broker = Broker(self.market, terms, first, self.cash_index, device)
+        self.benchmark = BenchmarkBook(benchmark, self.broker, terms, self.days, self.cash_index)
+
+    def replay(self, targets: np.ndarray, trades: np.ndarray | None = None) -> Book:
+        """Settle a row of `targets` for each decision, skipping those where `trades` is false."""
+        chosen = slice(None) if trades is None else trades
+        return self.broker.replay(self.days[chosen] + self.terms.lag, targets[chosen])
+
+    def but(self, **changes: Any) -> "Scenario":
+        """The same scenario with some of the constructor's arguments changed."""
+        names = ("market", "terms", "first", "last", "device", "seed")
+        return Scenario(**{name: getattr(self, name) for name in names} | changes)
+
+
+def scenario_rows(market: Market, terms: Terms, window: Window, earliest: int) -> tuple[int, int]:
+    """The window's first and last row. With no start: `earliest`, or later if the benchmark starts later."""
+    return window_rows(
+        market, window, max(earliest, read_benchmark(terms.benchmark, market).first_row(market))
+    )

@@ -1,0 +1,56 @@
+"""What a reward is told about a step."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from .ledger import Span
+
+
+@dataclass(slots=True)
+class Step:
+    """One decision's outcome, from its trade to the next one's.
+
+    Values are float64 tensors of shape (lanes,), or (lanes, assets) where noted. Do not change them in place.
+    """
+
+    portfolio_return: Tensor
+    """Simple return, net of costs and fees."""
+    benchmark_return: Tensor
+    weights: Tensor
+    """Held after the trade: (lanes, assets)."""
+    wealth: Tensor
+    """At the step's end; each episode starts at 1."""
+    _cost: Tensor
+    _traded: Tensor
+    _span: Span
+    _wealth_before: Tensor
+    _peak_before: Tensor
+
+    @property
+    def cost(self) -> Tensor:
+        """Paid for the trade, as a share of wealth."""
+        return self._cost.squeeze(-1)
+
+    @property
+    def turnover(self) -> Tensor:
+        """Bought plus sold, as a share of wealth: 2 for a swap of the whole book."""
+        return self._traded.sum(-1)
+
+    @property
+    def asset_returns(self) -> Tensor:
+        """Simple returns: (lanes, assets)."""
+        return self._span.excess + (self._span.cash - 1)
+
+    @property
+    def cash_return(self) -> Tensor:
+        return self._span.cash.squeeze(-1) - 1
+
+    @property
+    def drawdown(self) -> Tensor:
+        """The share of the episode's highest wealth that is lost at the step's end."""
+        return (1 - self.wealth / self._peak_before).clamp(min=0)
+
+    @property
+    def previous_drawdown(self) -> Tensor:
+        return 1 - self._wealth_before / self._peak_before

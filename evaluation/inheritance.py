@@ -1,0 +1,55 @@
+"""What a backtest takes over from saved runs when the user does not say otherwise."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from ..agents import Run
+from ..core.errors import SettingError
+from ..core.options import build, options_of
+from ..core.settings import Terms
+from ..markets import Market
+from ..markets.loading import Data, load_market
+from ..markets.windows import last_row_by
+
+logger = logging.getLogger(__name__)
+
+
+def inherited_terms(options: Mapping[str, Any], runs: Mapping[str, Run]) -> Terms:
+    values = {name: options[name] for name in options_of(Terms) if name in options}
+    if runs:
+        for name in options_of(Terms).keys() - values.keys():
+            values[name] = _agreed(name, {label: getattr(run.terms, name) for label, run in runs.items()})
+    return build(Terms, values)
+
+
+def inherited_market(data: Data, assets: Any, runs: Mapping[str, Run]) -> Market:
+    records = {label: run.record["data"] for label, run in runs.items()}
+    if data is None and runs:
+        data = _agreed("data", {label: record["source"] for label, record in records.items()})
+        if data is None:
+            raise SettingError(f"{next(iter(runs))} was trained on a DataFrame. Give the prices with --data.")
+    market = load_market(data, assets)
+
+    same_data = {label: record for label, record in records.items() if record["source"] == market.source}
+    if assets is None and market.source is not None and same_data and not isinstance(data, Market):
+        trained = _agreed("assets", {label: sorted(record["assets"]) for label, record in same_data.items()})
+        if set(trained) < set(market.assets):
+            market = load_market(market, next(iter(same_data.values()))["assets"])
+    for label, record in same_data.items():
+        if market.source is not None and tuple(record["assets"]) == market.assets:
+            row = last_row_by(market, record["end"])
+            if row < 0 or market.until(row).digest != record["digest"]:
+                logger.warning("The prices that %s was trained on have changed since.", label)
+    return market
+
+
+def _agreed(name: str, values: Mapping[str, Any]) -> Any:
+    (label, value), *others = values.items()
+    for other_label, other in others:
+        if other != value:
+            raise SettingError(
+                f"The runs disagree: {label} has {name} {value}, and {other_label} has {other}. "
+                f"Settle it with --{name.replace('_', '-')}."
+            )
+    return value

@@ -1,0 +1,109 @@
+"""What a backtest found."""
+
+import os
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..agents import Policy
+from ..core.errors import some_of
+from ..envs import Scenario
+from ..envs.broker import Book
+from ..markets import DELISTING_BARS
+from .metrics import against, performance
+from .tables import write_tables
+
+BENCHMARK = "benchmark"
+
+
+class Result:
+    """Tables by policy and by date. The benchmark is always among the policies, last."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        policies: Mapping[str, Policy],
+        books: Mapping[str, Book],
+        in_sample: Collection[str],
+    ) -> None:
+        self.scenario, self.policies = scenario, policies
+        self._books, self._in_sample = dict(books), in_sample
+        if scenario.benchmark.book is not None:
+            self._books[BENCHMARK] = scenario.benchmark.book
+
+    @cached_property
+    def returns(self) -> pd.DataFrame:
+        """Net simple returns, by the day on which they were earned."""
+        growth = {label: book.growth for label, book in self._books.items()}
+        growth[BENCHMARK] = self.scenario.benchmark.growth
+        dates = self.scenario.market.dates[self.scenario.first + 1 :].rename("date")
+        return pd.DataFrame({label: values.cpu().numpy() - 1 for label, values in growth.items()}, dates)
+
+    @cached_property
+    def cash_returns(self) -> np.ndarray:
+        index = self.scenario.cash_index[self.scenario.first :]
+        return index[1:] / index[:-1] - 1
+
+    @cached_property
+    def weights(self) -> dict[str, pd.DataFrame]:
+        """For each policy, the weights held from each close to the next, after any trade."""
+        scenario = self.scenario
+        dates = scenario.market.dates[scenario.first : -1].rename("date")
+        frames = {}
+        for label, book in self._books.items():
+            assets = (scenario.benchmark.market if label == BENCHMARK else scenario.market).assets
+            columns = list(dict.fromkeys([*scenario.market.assets, *assets]))
+            frame = pd.DataFrame(book.weights.cpu().numpy(), dates, list(assets))
+            frames[label] = frame.reindex(columns=columns, fill_value=0.0)
+        return frames
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        """A row of figures per policy."""
+        periods, benchmark = self.scenario.market.periods_per_year, self.returns[BENCHMARK].to_numpy()
+        rows = {}
+        for label, column in self.returns.items():
+            returns, book, policy = (
+                column.to_numpy(),
+                self._books.get(str(label)),
+                self.policies.get(str(label)),
+            )
+            rows[label] = {
+                **performance(returns, self.cash_returns, periods),
+                "turnover": float(book.turnover.mean()) * periods if book else 0.0,
+                "costs": float(book.cost.mean()) * periods if book else 0.0,
+                **against(returns, benchmark, self.cash_returns, periods),
+                "in_sample": label in self._in_sample,
+                "hindsight": policy is not None and policy.hindsight,
+            }
+        return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="policy"))
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """Events that the figures do not show: delistings of held assets, and ruin."""
+        market, first = self.scenario.market, self.scenario.first
+        notes = []
+        if not market.complete:
+            bars, columns = np.nonzero(market.listed[first:-1] & ~market.listed[first + 1 :])
+            held = np.zeros(len(bars), dtype=bool)
+            for label in self.policies:
+                held |= self._books[label].weights.cpu().numpy()[bars, columns] != 0
+            events = [
+                f"{market.assets[c]} on {market.day(first + b + 1)}"
+                for b, c in zip(bars[held], columns[held], strict=True)
+            ]
+            if events:
+                notes.append(
+                    f"Turned to cash at the last price, after {DELISTING_BARS} bars without one: {some_of(events)}."
+                )
+        for label, column in self.returns.items():
+            if (ruin := column.to_numpy() <= -1).any():
+                notes.append(f"{label} lost everything on {market.day(first + 1 + int(ruin.argmax()))}.")
+        return notes
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write `metrics.csv`, `returns.csv` and `weights/LABEL.csv`, replacing an earlier result there."""
+        write_tables(Path(folder).expanduser(), self.metrics, self.returns, self.weights)

@@ -1,0 +1,38 @@
+"""A result's CSV files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from ..core.files import staged
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_tables(
+    folder: Path, metrics: pd.DataFrame, returns: pd.DataFrame, weights: Mapping[str, pd.DataFrame]
+) -> None:
+    outdated = _earlier_labels(folder) - weights.keys()
+    with staged(folder) as stage:
+        metrics.to_csv(stage / "metrics.csv")
+        returns.to_csv(stage / "returns.csv")
+        (stage / "weights").mkdir()
+        for label, frame in weights.items():
+            frame.rename(columns=_as_text).to_csv(stage / "weights" / f"{label}.csv")
+    for file in (folder / "weights").glob("*.csv"):
+        if file.stem in outdated:
+            file.unlink()
+
+
+def _as_text(name: str) -> str:
+    """Keep a spreadsheet from running a name as a formula."""
+    return f"'{name}" if name.startswith(_FORMULA_STARTS) else name
+
+
+def _earlier_labels(folder: Path) -> set[str]:
+    """The policies of the result that is being replaced. Other files in the folder are the user's."""
+    try:
+        return set(pd.read_csv(folder / "metrics.csv", dtype=str, keep_default_na=False)["policy"])
+    except (OSError, ValueError, KeyError):
+        return set()

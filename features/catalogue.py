@@ -1,0 +1,151 @@
+"""From the names in `--features` to functions of the market."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ..core.errors import PluginError, SettingError, unknown
+from ..core.options import configured
+from ..core.plugins import Registry, blame, is_file_spec, name_of
+from ..markets import Market
+from . import indicators
+
+logger = logging.getLogger(__name__)
+
+_INDICATORS = ("macd", "rsi_30", "cci_30", "dx_30", "close_30_sma", "close_60_sma")
+_STANDARD = (*_INDICATORS, "close_delta", "close_30_sma_delta", "close_60_sma_delta", "month")
+FEATURES = Registry(
+    "feature", "foliogym.features", __package__ or "", {n: f".standard:{n}" for n in _STANDARD}
+)
+
+FROM_THE_ENV = {
+    "covariance": "Covariance of returns over the lookback: full rows, or a summary for the shared network.",
+    "available": "1 where the asset is listed and has enough history to be held.",
+    "holdings": "The weights held now, and with a lag the targets still to be traded.",
+}
+DEFAULT_FEATURES = ("covariance", *_STANDARD, "available", "holdings")
+
+Kind = Literal["env", "standard", "indicator", "column", "plug-in"]
+
+_AUDIT_CUTS = (0.37, 0.61, 0.83, 0.99)
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A named function from a Market to a value per bar and asset, or per bar."""
+
+    name: str
+    kind: Kind
+    function: Callable[[Market], Any] | None = None
+
+    def values(self, market: Market) -> np.ndarray:
+        """The feature as (bars, assets); NaN where it is not known."""
+        assert self.function is not None
+        with blame("feature", self.name), np.errstate(all="ignore"):
+            result = self.function(market)
+            if isinstance(result, pd.DataFrame) and set(result.columns) == set(market.assets):
+                result = result[list(market.assets)]
+            if isinstance(result, pd.DataFrame | pd.Series) and result.index.isin(market.dates).all():
+                result = result.reindex(market.dates)
+            values = np.asarray(result, dtype=float)
+        shape = market.close.shape
+        if values.shape not in (shape, shape[:1]):
+            raise PluginError(
+                f"The feature '{self.name}' gave shape {values.shape}, "
+                f"not {shape} (bars, assets) or {shape[:1]} (bars)."
+            )
+        return np.broadcast_to(values.reshape(len(market), -1), shape)
+
+
+def resolve_features(specs: Iterable[Any], market: Market) -> tuple[Feature, ...]:
+    """Look up each name or plug-in, and refuse any that looks ahead on this market."""
+    expanded = [name for spec in specs for name in (DEFAULT_FEATURES if spec == "default" else [spec])]
+    features = [_resolve(spec, market) for spec in dict.fromkeys(expanded)]
+    names = [feature.name for feature in features]
+    if not names:
+        raise SettingError("--features names no feature.")
+    for feature in features:
+        if names.count(feature.name) > 1:
+            raise SettingError(f"Two features are named '{feature.name}'.")
+        if feature.kind in ("indicator", "plug-in"):
+            _refuse_look_ahead(feature, market)
+    return tuple(features)
+
+
+def note_missing_ranges(features: Sequence[Feature], market: Market) -> None:
+    """Say which indicators lose their meaning when the data has closes only."""
+    if "high" in market.columns and "low" in market.columns:
+        return
+    names = [f.name for f in features if f.kind == "indicator" or f.name in ("cci_30", "dx_30")]
+    if affected := [name for name in names if indicators.needs_range(name)]:
+        repeats = "; dx_30 then only repeats rsi_30" if "dx_30" in affected else ""
+        logger.warning(
+            "The data has closes only, so %s see no highs or lows%s.", ", ".join(affected), repeats
+        )
+
+
+def built_in_feature(name: str, kind: Kind) -> Feature:
+    """A feature that runs none of the user's code."""
+    if kind == "env":
+        return Feature(name, kind)
+    if kind == "standard" and name in FEATURES.built_in:
+        return Feature(name, kind, FEATURES.load(name))
+    return Feature(name, kind, partial(_column if kind == "column" else _scale_free_indicator, name=name))
+
+
+def load_plugin(spec: Any) -> Feature:
+    """A feature from a function, a class, `file.py:name` or an installed package."""
+    name, plugin, values = FEATURES.resolve(spec) if isinstance(spec, str) else (name_of(spec), spec, {})
+    with blame("feature", name):
+        return Feature(name, "plug-in", configured(plugin, values))
+
+
+def _resolve(spec: Any, market: Market) -> Feature:
+    if isinstance(spec, Feature):
+        return spec
+    if not isinstance(spec, str) or is_file_spec(spec):
+        return load_plugin(spec)
+    if spec in FROM_THE_ENV:
+        return built_in_feature(spec, "env")
+    if spec in FEATURES.built_in:
+        return built_in_feature(spec, "standard")
+    if spec not in ("open", "high", "low") and (spec in market.columns or spec in market.known_assets):
+        return built_in_feature(spec, "column")
+    if spec in FEATURES.names():
+        return load_plugin(spec)
+    if not indicators.is_indicator(spec):
+        raise unknown("feature", spec, [*FROM_THE_ENV, *FEATURES.names(), *market.columns, "default"])
+    return built_in_feature(spec, "indicator")
+
+
+def _column(market: Market, name: str) -> pd.DataFrame | pd.Series:
+    if name not in market.columns and name not in market.known_assets:
+        raise SettingError(f"The feature '{name}' is a column that this data lacks.")
+    return (market.columns[name] if name in market.columns else market.select([name]).close[name]).ffill()
+
+
+def _scale_free_indicator(market: Market, name: str) -> np.ndarray:
+    if "volume" not in market.columns and indicators.needs_volume(name):
+        raise SettingError(f"The feature '{name}' needs volume, and the data has none.")
+    values = indicators.indicator(market, name)
+    return values / market.prices if indicators.in_price_units(name) else values
+
+
+def _refuse_look_ahead(feature: Feature, market: Market) -> None:
+    whole = feature.values(market)
+    for cut in _AUDIT_CUTS:
+        row = int(cut * (len(market) - 1))
+        known, early = whole[: row + 1], feature.values(market.until(row))
+        # stockstats gives NaN throughout for a series that is shorter than its window.
+        too_short = np.isnan(early).all(axis=0) & (feature.kind == "indicator")
+        differs = ~np.isclose(known, early, rtol=1e-7, atol=1e-10, equal_nan=True) & ~too_short
+        if differs.any():
+            raise PluginError(
+                f"The feature '{feature.name}' looks ahead: its value on {market.day(differs.any(axis=1).argmax())} "
+                f"changes when the data after {market.day(row)} is cut off."
+            )

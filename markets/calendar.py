@@ -1,0 +1,54 @@
+"""What the dates say: how long a bar is, and where periods begin."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.errors import SettingError
+
+_UNDATED_PERIODS = 252.0
+_USUAL_PERIODS = np.array([1, 2, 4, 12, 26, 52, 252, 261, 365])
+_PERIOD_CODES = {"weekly": "W", "monthly": "M", "quarterly": "Q", "yearly": "Y"}
+
+
+def periods_per_year(dates: pd.Index) -> float:
+    """Bars in a year, counted from the dates and rounded to a usual figure when close to one."""
+    if not isinstance(dates, pd.DatetimeIndex) or len(dates) < 2:
+        return _UNDATED_PERIODS
+    days, bars_on_day = np.unique(dates.to_numpy().astype("datetime64[D]"), return_counts=True)
+    if len(days) < 3 and len(days) < len(dates):
+        return float(pd.Timedelta(days=365) / pd.Series(dates).diff().median())
+    gaps = np.diff(days).astype(float)
+    if np.median(gaps) == 1 and np.is_busday(days).all():
+        # Counting in weekdays spares a short sample the error of a part week.
+        days_a_year = 261 * len(gaps) / np.busday_count(days[0], days[-1])
+    else:
+        days_a_year = 365.25 / gaps.mean()
+    usual = _USUAL_PERIODS[np.abs(np.log(_USUAL_PERIODS / days_a_year)).argmin()]
+    # A few months can hold more or fewer holidays than their share.
+    tolerance = 0.02 if len(days) > 250 else 0.05
+    return float(
+        (usual if abs(usual / days_a_year - 1) < tolerance else days_a_year) * np.median(bars_on_day)
+    )
+
+
+def scheduled_rows(dates: pd.Index, first: int, stop: int, schedule: str | int) -> np.ndarray:
+    """The rows in `first..stop-1` on which a schedule decides: the entry, and each period's first close."""
+    if schedule == "daily":
+        schedule = 1
+    if isinstance(schedule, int):
+        if schedule < 1:
+            raise SettingError(f"--rebalance needs at least 1 bar, not {schedule}.")
+        return np.arange(first, stop, schedule)
+    if not isinstance(dates, pd.DatetimeIndex):
+        raise SettingError(
+            f"--rebalance {schedule} needs dates, and the data has none. Give a number of bars."
+        )
+    periods = dates[first:stop].to_period(_PERIOD_CODES[schedule])
+    return first + np.flatnonzero(~periods.duplicated())
+
+
+def day_text(day: Any) -> str:
+    """A date as users write it, or a row number where the data has no dates."""
+    return str(day).removesuffix(" 00:00:00")

@@ -1,0 +1,118 @@
+"""The Market: checked prices, and what follows from them without looking ahead."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ..core.errors import SettingError, unknown
+from .calendar import day_text
+
+DELISTING_BARS = 10
+"""A position turns to cash on this many bars without a price. Only hindsight could tell sooner."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Market:
+    """Prices by date and asset. Make one with `load_market`. Arrays are (bars, assets) and read-only."""
+
+    close: pd.DataFrame
+    """Closes, NaN where an asset has no price."""
+    periods_per_year: float
+    columns: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """The data's other numeric columns (open, high, low, volume, ...), each shaped like `close`."""
+    source: str | None = None
+    """What `load_market` needs to read the data again; None for a DataFrame."""
+    whole: "Market | None" = None
+    """The market that this one's assets were selected from."""
+
+    def __len__(self) -> int:
+        return len(self.close)
+
+    def __repr__(self) -> str:
+        return f"{len(self.assets):,} assets, {len(self):,} bars, {self.day(0)} to {self.day(-1)}"
+
+    @property
+    def dates(self) -> pd.Index:
+        return self.close.index
+
+    @cached_property
+    def assets(self) -> tuple[str, ...]:
+        return tuple(self.close.columns)
+
+    @property
+    def known_assets(self) -> tuple[str, ...]:
+        """All assets in the data, also those that are not traded."""
+        return self.assets if self.whole is None else self.whole.assets
+
+    def day(self, row: int) -> str:
+        return day_text(self.dates[row])
+
+    @cached_property
+    def tradable(self) -> np.ndarray:
+        """Whether the asset has a price at this close."""
+        return _frozen(~np.isnan(self.close.to_numpy()))
+
+    @cached_property
+    def complete(self) -> bool:
+        """Whether every asset has a price at every close."""
+        return bool(self.tradable.all())
+
+    @cached_property
+    def prices(self) -> np.ndarray:
+        """The last known price; NaN before the first."""
+        return _frozen((self.close if self.complete else self.close.ffill()).to_numpy())
+
+    @cached_property
+    def listed(self) -> np.ndarray:
+        """Whether a position can exist: the asset has a price, or is in a gap too short to be a delisting."""
+        if self.complete:
+            return self.tradable
+        return _frozen(self.close.ffill(limit=DELISTING_BARS - 1).notna().to_numpy())
+
+    @cached_property
+    def relatives(self) -> np.ndarray:
+        """Each close over the one before; 1 on the first row, and where no position could have been held."""
+        relatives = np.ones(self.prices.shape)
+        np.divide(self.prices[1:], self.prices[:-1], out=relatives[1:], where=self.listed[:-1])
+        return _frozen(relatives)
+
+    def seasoned(self, bars: int) -> np.ndarray:
+        """Whether the asset is listed, and had its first price at least `bars` bars ago."""
+        return self.listed & (np.arange(len(self))[:, None] >= self.tradable.argmax(axis=0) + bars)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(repr(self.assets).encode() + self.close.to_numpy().tobytes()).hexdigest()
+
+    def until(self, row: int) -> "Market":
+        """The market as it was known at the close of `row`."""
+        if row >= len(self) - 1:
+            return self
+        columns = {name: frame.iloc[: row + 1] for name, frame in self.columns.items()}
+        whole = self.whole and self.whole.until(int(self.whole.dates.get_indexer(self.dates[[row]])[0]))
+        return replace(self, close=self.close.iloc[: row + 1], columns=columns, whole=whole)
+
+    def select(self, assets: Sequence[str]) -> "Market":
+        """These assets, in this order, on the same dates. They may be any of `known_assets`."""
+        whole, known = self.whole or self, set(self.known_assets)
+        for asset in assets:
+            if asset not in known:
+                raise unknown("asset", asset, self.known_assets)
+        if not assets or len(set(assets)) < len(assets):
+            raise SettingError("Name at least one asset, and each only once.")
+
+        def pick(frame: pd.DataFrame) -> pd.DataFrame:
+            return frame[list(assets)].reindex(self.dates)
+
+        columns = {name: pick(frame) for name, frame in whole.columns.items()}
+        return replace(self, close=pick(whole.close), columns=columns, whole=whole)
+
+
+def _frozen(array: np.ndarray) -> np.ndarray:
+    array = np.ascontiguousarray(array).view()
+    array.flags.writeable = False
+    return array
