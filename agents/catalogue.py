@@ -13,6 +13,7 @@ from ..core.options import build, configured, values_of
 from ..core.plugins import Registry, blame, is_file_spec, name_of
 from ..markets.layouts import as_numbers, by_date
 from ..markets.reading import read_table
+from . import hedge, online, qd, rl
 from .acting import ModelPolicy
 from .custom import CustomPolicy
 from .fixed import Fixed
@@ -30,9 +31,10 @@ POLICIES = Registry(
         "fixed": ".fixed:Fixed",
         "random": ".fixed:Random",
         "min-variance": ".min_variance:MinVariance",
-        "eg": ".online.winners:EG",
-        "ons": ".online.winners:ONS",
-        "ppo": ".ppo.agent:PPOAgent",
+        **online.NAMES,
+        **rl.NAMES,
+        **qd.NAMES,
+        **hedge.NAMES,
     },
 )
 

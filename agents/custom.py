@@ -111,7 +111,9 @@ class CustomPolicy(Policy):
             return WeightTable(result).plan(scenario)
         targets, trades = result if isinstance(result, Plan) else (result, None)
         targets, days = _as_array(targets), len(scenario.days)
-        if targets.shape != (days, len(scenario.market.assets)) or np.shape(trades) not in ((), (days,)):
+        if targets.shape != (days, len(scenario.market.assets)) or (
+            trades is not None and len(trades) != days
+        ):
             raise PluginError(
                 f"The policy '{self.name}' planned shape {targets.shape}, not a row for each of scenario.days: "
                 f"{(days, len(scenario.market.assets))}. A DataFrame by date works too."

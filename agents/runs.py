@@ -20,13 +20,14 @@ from ..envs import Scenario
 from ..features import FEATURES
 from ..features.catalogue import load_plugin
 from ..markets import Market
+from . import hedge, qd, rl
 from .policy import Plan, Policy
 
 FORMAT = 1
 _RECORD, _WEIGHTS = "run.json", "weights.safetensors"
 
 # The only classes that a run can name. Each has `to_record()` and `from_record(record, tensors, plugins)`.
-_STORABLE = {"NetworkAgent": ".network_agent"}
+_STORABLE = rl.STORABLE | qd.STORABLE | hedge.STORABLE
 
 
 @dataclass(eq=False)

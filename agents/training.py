@@ -68,6 +68,7 @@ def train(
         "seed": runtime.seed,
         "data": {
             "source": market.source,
+            "reading": dict(market.reading),
             "assets": list(market.assets),
             "start": market.day(first + 1),
             "end": market.day(last),

@@ -11,6 +11,8 @@ from typing import Annotated, Any, Literal
 from cyclopts import App, CycloptsError, Parameter
 
 from ..core.errors import FoliogymError
+from ..core.options import given_for
+from ..core.reading import Reading
 from ..core.settings import (
     DataSettings,
     EvaluationOutput,
@@ -32,7 +34,7 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 
-_SHARED = {"Data": [DataSettings, Window], "Terms of trading": [Terms], "Runtime": [Runtime]}
+_SHARED = {"Data": [DataSettings, Window, Reading], "Terms of trading": [Terms], "Runtime": [Runtime]}
 _DEFAULT_POLICIES = ("hold", "min-variance", "eg", "ons")
 
 
@@ -42,9 +44,11 @@ def train(**options: Any) -> None:
     """Train an agent and save the run. With no --end, the last fifth of the days is kept back."""
     from .. import agents
     from ..markets import load_market
+    from .market_summary import describe_market
 
-    market = load_market(options.pop("data", None), options.pop("assets", None))
-    console.describe_market(market)
+    reading = {name: options.pop(name) for name in given_for(Reading, options)}
+    market = load_market(options.pop("data", None), options.pop("assets", None), **reading)
+    describe_market(market)
     out = options.pop("out", None) or _unused_folder(options.get("agent", "ppo"))
     run = agents.train(market, out=out, **options)
     console.say(f"Saved the run in {out}.")

@@ -4,21 +4,12 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from ..core.progress import Advance, shown_on
-
-if TYPE_CHECKING:
-    from ..markets import Market
 
 
 def say(message: str) -> None:
     print(message, file=sys.stderr)
-
-
-def describe_market(market: "Market") -> None:
-    source = "example data, which holds only survivors" if market.source == "example" else market.source
-    say(f"Prices: {market}, {market.periods_per_year:g} bars a year ({source}).")
 
 
 class _Messages(logging.Handler):

@@ -68,7 +68,7 @@ def _flag(name: str, field: Any, group: Group) -> inspect.Parameter:
 
 
 def _keyword(name: str, kind: type, parameter: Parameter) -> inspect.Parameter:
-    annotation = Annotated[kind | None, parameter, Parameter(show_default=False)]
+    annotation = Annotated[kind | None, parameter, Parameter(show_default=False, metavar="")]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..evaluation import Result
-from . import console
+from .market_summary import describe_market
 
 _OWN = {
     "final_wealth": ("Wealth", "#.4g"),
@@ -32,7 +32,7 @@ _RELATIVE = {
 
 def print_result(result: Result) -> None:
     """One table where the terminal is wide enough, else two, so that no figure is ever cut."""
-    console.describe_market(result.scenario.market.whole or result.scenario.market)
+    describe_market(result.scenario.market.whole or result.scenario.market)
     out = Console(highlight=False, markup=False, emoji=False)
     out.print(_terms_line(result), soft_wrap=True)
     unlimited = out.options.update(max_width=1000)

@@ -70,12 +70,17 @@ def configured(plugin: Any, values: Mapping[str, Any]) -> Any:
     return functools.partial(plugin, **values)
 
 
+def given_for(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `values` that the `settings` class declares."""
+    return {name: values[name] for name in options_of(cls) if name in values}
+
+
 def build_each(values: Mapping[str, Any], *classes: type) -> list[Any]:
     """Deal keywords out to the `settings` classes that declare them, and build each class."""
     known = [name for cls in classes for name in options_of(cls)]
     for name in values.keys() - known:
         raise unknown("setting", name, known)
-    return [build(cls, {name: values[name] for name in options_of(cls) if name in values}) for cls in classes]
+    return [build(cls, given_for(cls, values)) for cls in classes]
 
 
 def parse_pairs(text: str) -> dict[str, Any]:

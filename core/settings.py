@@ -9,8 +9,8 @@ from .options import option, parse_pairs, settings
 
 
 def _read_per_asset(value: Any) -> Any:
-    if isinstance(value, str) and "=" in value:
-        return parse_pairs(value)
+    if isinstance(value, str):
+        return parse_pairs(value) if "=" in value else value
     return value.to_dict() if hasattr(value, "to_dict") else value
 
 

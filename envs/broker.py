@@ -38,7 +38,7 @@ class Broker:
         self.spans = Spans(market, cash_index, terms.borrow_fee, device)
         self.limits = read_limits(terms, market, device)
         self.tradable = None if market.complete else torch.tensor(market.tradable, device=device)
-        self.halted = (market.listed & ~market.tradable).any(axis=1)
+        self.halted = np.asarray((market.listed & ~market.tradable).any(axis=1))
         """Rows on which some position could be frozen."""
         rates = per_asset(terms.cost_bps, market, DEFAULT_COST_BPS, "--cost-bps") / 1e4
         if rates.min() < 0 or rates.max() > 0.2:

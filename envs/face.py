@@ -29,7 +29,8 @@ class Face:
         """An observation's fields by name."""
         return self.batch.interface.unpack(observation)
 
-    def _targets(self, actions: Any, shape: tuple[int, ...]) -> Tensor:
+    def _targets(self, actions: Any, *lanes: int) -> Tensor:
+        shape = (*lanes, self.batch.interface.actions.size(len(self.assets)))
         if not isinstance(actions, Tensor):
             actions = torch.from_numpy(np.array(actions))
         if actions.shape != shape:

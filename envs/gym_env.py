@@ -51,9 +51,7 @@ class PortfolioEnv(Face, gymnasium.Env[Any, Any]):
         if self._decision is None:
             raise gymnasium.error.ResetNeeded("The episode is over, or has not begun. Call reset().")
         with _without_gradients(self._tensors, self.batch.reward.built_in):
-            reward, terminated, truncated, step = self.batch.step(
-                self._targets(action, self.action_space.shape)
-            )  # pyright: ignore[reportArgumentType]
+            reward, terminated, truncated, step = self.batch.step(self._targets(action))
             observation = self.batch.observe()
             info = {
                 "date": self._dates[self._decision + 1],
@@ -110,7 +108,7 @@ class PortfolioVectorEnv(Face, VectorEnv[Any, Any, Any]):
 
     @torch.no_grad()
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        reward, terminated, truncated, step = self.batch.step(self._targets(actions, self.action_space.shape))  # pyright: ignore[reportArgumentType]
+        reward, terminated, truncated, step = self.batch.step(self._targets(actions, self.num_envs))
         stepped = ~self._ended
         reward, terminated, truncated = reward * stepped, terminated & stepped, truncated & stepped
         details = {

@@ -59,7 +59,9 @@ class Interface:
         }
 
     def observation_space(self) -> "ObservationSpace":
-        space = ObservationSpace(-OBSERVATION_BOUND, OBSERVATION_BOUND, (self.rows * len(self.assets),))
+        space = ObservationSpace(
+            -OBSERVATION_BOUND, OBSERVATION_BOUND, (self.rows * len(self.assets),), np.float32
+        )
         space.interface = self
         return space
 

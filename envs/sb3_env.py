@@ -36,8 +36,7 @@ class PortfolioVecEnv(Face, VecEnv):
 
     @torch.no_grad()
     def step_wait(self) -> VecEnvStepReturn:
-        shape = (self.num_envs, *(self.action_space.shape or ()))
-        reward, terminated, truncated, _ = self.batch.step(self._targets(self._actions, shape))
+        reward, terminated, truncated, _ = self.batch.step(self._targets(self._actions, self.num_envs))
         self.batch.reward.verify()
         ended = terminated | truncated
         dones = ended.cpu().numpy()

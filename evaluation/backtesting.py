@@ -13,6 +13,7 @@ from ..agents.catalogue import label_policies
 from ..core.devices import pick_device
 from ..core.errors import PluginError, SettingError, some_of
 from ..core.options import build_each
+from ..core.reading import Reading
 from ..core.settings import EvaluationSettings, Runtime, Terms, Window
 from ..envs import Scenario
 from ..envs.limits import MOST_GROSS_EXPOSURE
@@ -35,11 +36,12 @@ def backtest(market: Data = None, policies: Any = (), *, assets: Any = None, **o
     that are not given come from the saved runs among the policies. With no `start`, the window begins
     after all fitting, and once every policy has its history.
     """
-    window, _, runtime, settings = build_each(options, Window, Terms, Runtime, EvaluationSettings)
+    window, runtime, settings, *_ = build_each(options, Window, Runtime, EvaluationSettings, Terms, Reading)
     one_only = isinstance(policies, str | os.PathLike | pd.DataFrame) or not hasattr(policies, "__iter__")
-    policies = label_policies([policies] if one_only else policies, settings.features)
+    specs: Any = [policies] if one_only else policies
+    policies = label_policies(specs, settings.features)
     runs = {label: policy for label, policy in policies.items() if isinstance(policy, Run)}
-    market, terms = inherited_market(market, assets, runs), inherited_terms(options, runs)
+    market, terms = inherited_market(market, assets, options, runs), inherited_terms(options, runs)
 
     first, last = _window_rows(market, terms, window, policies, settings.in_sample)
     in_sample = [label for label, policy in policies.items() if _last_row_fitted(policy, market) > first]

@@ -6,7 +6,8 @@ from typing import Any
 
 from ..agents import Run
 from ..core.errors import SettingError
-from ..core.options import build, options_of
+from ..core.options import build, given_for, options_of
+from ..core.reading import Reading
 from ..core.settings import Terms
 from ..markets import Market
 from ..markets.loading import Data, load_market
@@ -16,20 +17,20 @@ logger = logging.getLogger(__name__)
 
 
 def inherited_terms(options: Mapping[str, Any], runs: Mapping[str, Run]) -> Terms:
-    values = {name: options[name] for name in options_of(Terms) if name in options}
+    values = given_for(Terms, options)
     if runs:
         for name in options_of(Terms).keys() - values.keys():
             values[name] = _agreed(name, {label: getattr(run.terms, name) for label, run in runs.items()})
     return build(Terms, values)
 
 
-def inherited_market(data: Data, assets: Any, runs: Mapping[str, Run]) -> Market:
+def inherited_market(data: Data, assets: Any, options: Mapping[str, Any], runs: Mapping[str, Run]) -> Market:
     records = {label: run.record["data"] for label, run in runs.items()}
     if data is None and runs:
         data = _agreed("data", {label: record["source"] for label, record in records.items()})
         if data is None:
             raise SettingError(f"{next(iter(runs))} was trained on a DataFrame. Give the prices with --data.")
-    market = load_market(data, assets)
+    market = load_market(data, assets, **given_for(Reading, options))
 
     same_data = {label: record for label, record in records.items() if record["source"] == market.source}
     if assets is None and market.source is not None and same_data and not isinstance(data, Market):

@@ -87,7 +87,7 @@ def _pivot(table: pd.DataFrame, asset_column: str) -> dict[str, pd.DataFrame]:
     rows, dates = pd.factorize(table.index, sort=True)
     columns, assets = pd.factorize(names, sort=True)
     if (repeated := pd.Index(rows * len(assets) + columns).duplicated()).any():
-        place = repeated.argmax()
+        place = int(repeated.argmax())
         raise DataError(f"{names.iloc[place]} has two rows for {day_text(table.index[place])}.")
     numeric = table.select_dtypes("number").columns
     frames = {}

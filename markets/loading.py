@@ -6,14 +6,18 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core.errors import DataError, some_of, unknown
+from ..core.options import build
+from ..core.reading import Reading
 from .calendar import day_text, periods_per_year
 from .layouts import to_frames
 from .market import Market
+from .named import is_named, load_named
 from .reading import read_table
 
 logger = logging.getLogger(__name__)
@@ -23,12 +27,15 @@ EXAMPLE = "example"
 Data = Market | pd.DataFrame | str | os.PathLike[str] | None
 
 
-def load_market(data: Data = None, assets: Sequence[str] | str | None = None) -> Market:
+def load_market(data: Data = None, assets: Sequence[str] | str | None = None, **reading: Any) -> Market:
     """Read wide closes or FinRL's long format from a CSV or Parquet file or a DataFrame.
 
     With no `data`, gives 20 US stocks from 1990 to 2022: example data that holds only survivors.
     `assets` selects what is traded; the rest can still serve as benchmark, cash or feature.
     """
+    build(Reading, reading)
+    if is_named(data):
+        data = load_named(str(data))
     market = data if isinstance(data, Market) else _checked(*_read(data))
     if assets is None:
         return market
@@ -73,7 +80,7 @@ def _checked(frames: dict[str, pd.DataFrame], source: str | None) -> Market:
             f"{frames['close'].columns[column]} has the price {prices[row, column]:g} on "
             f"{day_text(frames['close'].index[row])}. Prices must be above zero; leave a gap empty."
         )
-    missing = np.isnan(prices)
+    missing: Any = np.isnan(prices)
     if (closed := missing.all(axis=1)).any():
         frames = {name: frame.loc[~closed] for name, frame in frames.items()}
     close = frames.pop("close")

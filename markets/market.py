@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, SupportsIndex
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,8 @@ class Market:
     """The data's other numeric columns (open, high, low, volume, ...), each shaped like `close`."""
     source: str | None = None
     """What `load_market` needs to read the data again; None for a DataFrame."""
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    """The options that the source was read with."""
     whole: "Market | None" = None
     """The market that this one's assets were selected from."""
 
@@ -48,8 +51,8 @@ class Market:
         """All assets in the data, also those that are not traded."""
         return self.assets if self.whole is None else self.whole.assets
 
-    def day(self, row: int) -> str:
-        return day_text(self.dates[row])
+    def day(self, row: SupportsIndex) -> str:
+        return day_text(self.dates[row.__index__()])
 
     @cached_property
     def tradable(self) -> np.ndarray:

@@ -7,8 +7,8 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
 
-from ...core.errors import FoliogymError, SettingError
-from ...envs.sb3_env import PortfolioVecEnv
+from ....core.errors import FoliogymError, SettingError
+from ....envs.sb3_env import PortfolioVecEnv
 from .policy import PortfolioPolicy
 from .rollouts import Collector, TensorBuffer
 from .updates import STATISTICS, Updater

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from ...core.graphs import Graphed
+from ....core.graphs import Graphed
 
 if TYPE_CHECKING:
     from .algorithm import TensorPPO

@@ -6,9 +6,9 @@ import torch
 from gymnasium.spaces import Box
 from torch import Tensor
 
-from ...core.graphs import Graphed
-from ...envs import BatchedEnv
-from ...envs.lanes import State
+from ....core.graphs import Graphed
+from ....envs import BatchedEnv
+from ....envs.lanes import State
 from .policy import PortfolioPolicy
 
 

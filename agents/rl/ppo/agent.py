@@ -8,17 +8,17 @@ from typing import Any, ClassVar
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
-from ...core.options import settings
-from ...core.progress import Advance, progress
-from ...core.settings import PPOSettings
-from ...envs import Scenario
-from ...envs.batch import training_batch
-from ...envs.interface import history_needed
-from ...envs.sb3_env import PortfolioVecEnv
-from ...features import DEFAULT_FEATURES
-from ...markets import Market
+from ....core.options import settings
+from ....core.progress import Advance, progress
+from ....core.settings import PPOSettings
+from ....envs import Scenario
+from ....envs.batch import training_batch
+from ....envs.interface import history_needed
+from ....envs.sb3_env import PortfolioVecEnv
+from ....features import DEFAULT_FEATURES
+from ....markets import Market
+from ...policy import Policy
 from ..network_agent import NetworkAgent
-from ..policy import Policy
 from .algorithm import TensorPPO
 from .policy import PortfolioPolicy
 

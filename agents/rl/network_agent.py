@@ -8,13 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..core.errors import RunError
-from ..core.plugins import describe
-from ..envs.actions import ActionMap
-from ..envs.interface import Interface
-from ..features import Feature
-from ..features.catalogue import built_in_feature
-from .acting import Agent
+from ...core.errors import RunError
+from ...core.plugins import describe
+from ...envs.actions import ActionMap
+from ...envs.interface import Interface
+from ...features import Feature
+from ...features.catalogue import built_in_feature
+from ..acting import Agent
 from .networks import Network, make_network
 
 logger = logging.getLogger(__name__)

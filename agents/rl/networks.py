@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from ..envs.actions import LOGIT_SCALE
-from ..envs.interface import Interface
+from ...envs.actions import LOGIT_SCALE
+from ...envs.interface import Interface
 
 
 class Network(nn.Module):

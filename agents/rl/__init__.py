@@ -1,0 +1,4 @@
+"""Networks that learn in the env."""
+
+NAMES = {"ppo": ".rl.ppo.agent:PPOAgent"}
+STORABLE = {"NetworkAgent": ".rl.network_agent"}

@@ -1,0 +1,9 @@
+"""What was read, in a line or two."""
+
+from ..markets import Market
+from .console import say
+
+
+def describe_market(market: Market) -> None:
+    source = "example data, which holds only survivors" if market.source == "example" else market.source
+    say(f"Prices: {market}, {market.periods_per_year:g} bars a year ({source}).")
