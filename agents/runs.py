@@ -1,5 +1,6 @@
 """Saved runs: a folder with `run.json` and safetensors weights. Opening one runs no code from it."""
 
+import hashlib
 import importlib
 import json
 import os
@@ -57,14 +58,16 @@ class Run(Policy):
         if type(policy).__name__ not in _STORABLE:
             raise RunError(f"'{self.name}' cannot be saved: only foliogym's own agents can.")
         stored, tensors = policy.to_record()
+        weights = safetensors.torch.save(tensors)
         record = {
             "format": FORMAT,
             **self.record,
             "terms": values_of(self.terms),
             "policy": {"type": type(policy).__name__, **stored},
+            "weights_digest": hashlib.sha256(weights).hexdigest(),
         }
         with staged(folder) as stage:
-            (stage / _WEIGHTS).write_bytes(safetensors.torch.save(tensors))
+            (stage / _WEIGHTS).write_bytes(weights)
             (stage / _RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
         self.name = folder.resolve().name
 
@@ -92,7 +95,10 @@ def load_run(folder: str | os.PathLike[str], *, features: Sequence[Any] = ()) ->
             raise RunError(f"{folder} has format {version}, from a newer foliogym. Upgrade to open it.")
         stored, terms = record.pop("policy"), build(Terms, record.pop("terms"))
         cls = getattr(importlib.import_module(_STORABLE[stored["type"]], __package__), stored["type"])
-        policy = cls.from_record(stored, safetensors.torch.load((folder / _WEIGHTS).read_bytes()), plugins)
+        weights = (folder / _WEIGHTS).read_bytes()
+        if hashlib.sha256(weights).hexdigest() != record.pop("weights_digest"):
+            raise ValueError(f"{_WEIGHTS} is not the file that was saved")
+        policy = cls.from_record(stored, safetensors.torch.load(weights), plugins)
         if missing := {"source", "assets", "end", "digest"} - record["data"].keys():
             raise KeyError(*missing)
     except FoliogymError:

@@ -1,5 +1,7 @@
 """Weights that were decided elsewhere."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -18,6 +20,8 @@ class WeightTable(Policy):
             raise DataError(
                 f"The weights have two rows for {day_text(weights.index[weights.index.duplicated()][0])}."
             )
+        # Saved results put a quote before a name that a spreadsheet would run.
+        weights = weights.rename(columns=lambda name: re.sub(r"^'(?=[=+@-])", "", str(name)))
         self.weights = weights.dropna(how="all").sort_index()
         if self.weights.empty:
             raise DataError("The table of weights has no values.")

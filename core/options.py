@@ -101,7 +101,11 @@ def parse_pairs(text: str) -> dict[str, Any]:
 
 
 def _refuse_unknown(function: Callable[..., Any], values: Mapping[str, Any]) -> None:
-    parameters = inspect.signature(function).parameters
-    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        for name in values.keys() - parameters.keys():
-            raise unknown("setting", name, parameters)
+    if hasattr(function, "__pydantic_fields__"):  # Its signature is not there until it is first built.
+        known = options_of(function)
+    else:
+        known = inspect.signature(function).parameters
+        if any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values()):
+            return
+    for name in values.keys() - known.keys():
+        raise unknown("setting", name, known)

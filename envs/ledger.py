@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..core.errors import SettingError
 
-_COST_TOLERANCE = 1e-12
+_COST_TOLERANCE = 1e-13
 
 
 class Span(NamedTuple):

@@ -55,11 +55,12 @@ def read_limits(terms: Terms, market: Market, device: torch.device) -> Limits | 
     if terms.min_weight is None and terms.max_weight is None:
         return None
     least = per_asset(terms.min_weight, market, np.nan, "--min-weight")
-    most = per_asset(terms.max_weight, market, MOST_GROSS_EXPOSURE, "--max-weight")
+    most = per_asset(terms.max_weight, market, np.nan, "--max-weight")
+    if (most > 2).any():
+        raise SettingError("--max-weight is a fraction: write 0.25 for 25%.")
+    most = np.nan_to_num(most, nan=MOST_GROSS_EXPOSURE)
     if (crossed := np.nan_to_num(least) > most).any():
         raise SettingError(f"--max-weight is below the minimum for {market.assets[crossed.argmax()]}.")
-    if terms.max_weight is not None and ((most > 2) & (most != MOST_GROSS_EXPOSURE)).any():
-        raise SettingError("--max-weight is a fraction: write 0.25 for 25%.")
     if np.nansum(least) > 1 + _SLACK:
         raise SettingError(f"--min-weight adds up to {np.nansum(least):.0%} of the book. Lower it.")
     return Limits(torch.tensor(least, device=device), torch.tensor(most, device=device), float(most.sum()))
@@ -88,7 +89,7 @@ def holdable(
         return weights
 
     # Frozen shares cannot be sold to pay the cost, so the traded part of the book bears it all.
-    sleeve = torch.maximum(free, weights.abs().sum(-1, keepdim=True)).clamp(min=_SLACK)
+    sleeve = torch.maximum(free, weights.abs().sum(-1, keepdim=True).clamp(_SLACK, 1))
     sleeve_cost, _ = trade((holdings - stuck) / sleeve, weights / sleeve, fees)
     return (weights * (1 - sleeve_cost) + stuck) / (1 - sleeve_cost * sleeve)
 

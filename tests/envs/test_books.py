@@ -1,0 +1,247 @@
+"""The ledger against closed forms, and against a count of shares and cash that shares no code with it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from samples import ragged, random_prices
+from scipy.optimize import brentq, minimize
+
+from foliogym.core import SettingError
+from foliogym.core.settings import Terms
+from foliogym.envs import Scenario
+from foliogym.envs.lanes import Lanes
+from foliogym.evaluation import backtest
+from foliogym.markets import load_market
+
+CPU = torch.device("cpu")
+
+
+def flat(bars=12, assets=2):
+    return random_prices(bars, assets, drift=0, noise=0)
+
+
+def table(prices, rows):
+    return pd.DataFrame(rows, prices.index[: len(rows)], prices.columns, dtype=float)
+
+
+def count_shares(prices, weights, rates, cash_rate=0.0, borrow_fee=0.0, lag=0):
+    """Wealth at each close, for complete prices and a dict of weights by decision row."""
+    shares, cash, wealth = np.zeros(prices.shape[1]), 1.0, []
+    for row in range(len(prices) - 1):
+        if row - lag in weights:
+            values, target = shares * prices[row], weights[row - lag]
+            total = cash + values.sum()
+            left = brentq(lambda m: m + rates @ np.abs(m * target - values) - total, 0, total, xtol=1e-15)  # noqa: B023
+            shares, cash = left * target / prices[row], left * (1 - target.sum())
+        cash = cash * (1 + cash_rate) + borrow_fee * np.minimum(shares, 0) @ prices[row]
+        wealth.append(cash + shares @ prices[row + 1])
+    return np.array(wealth)
+
+
+def test_swapping_the_whole_book_has_a_closed_form():
+    prices, fee, swaps = flat(), 0.01, 10
+    result = backtest(prices, [table(prices, [[1, 0], [0, 1]] * 5 + [[1, 0]])], cost_bps=100)
+    assert result.metrics.final_wealth["weights"] == pytest.approx(
+        ((1 - fee) / (1 + fee)) ** swaps / (1 + fee), rel=1e-11
+    )
+
+
+def test_cash_is_free_to_enter_and_leave():
+    prices = flat(5)
+    returns = backtest(prices, [table(prices, [[0, 0], [1, 0], [0, 1], [0, 0]])], cost_bps=100).returns[
+        "weights"
+    ]
+    np.testing.assert_allclose(1 + returns, [1, 1 / 1.01, 0.99 / 1.01, 0.99], rtol=1e-12)
+
+
+def test_buy_and_hold_drifts_and_never_trades_again(market):
+    result = backtest(market, ["hold"], cost_bps=50)
+    expected = (market.close / market.close.iloc[0]).mean(axis=1).iloc[1:] / 1.005
+    np.testing.assert_allclose((1 + result.returns["hold"]).cumprod(), expected, rtol=1e-12)
+    years = len(result.returns) / market.periods_per_year
+    assert result.metrics.turnover["hold"] * years == pytest.approx(1 / 1.005)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"max_weight": 0.3, "min_weight": 0.05, "lag": 2, "rebalance": "weekly"}]
+)
+def test_the_order_of_columns_changes_nothing(options):
+    prices, policies = ragged(random_prices(200, 5)), ["random", "eg", "ons", "min-variance:lookback=30"]
+    forwards, backwards = (backtest(p, policies, **options).returns for p in (prices, prices.iloc[:, ::-1]))
+    pd.testing.assert_frame_equal(forwards, backwards, atol=1e-10, rtol=0)
+
+
+def test_fixed_weights_are_held_exactly(market):
+    weights = backtest(market, ["fixed:A0=0.7,A1=0.3"]).weights["fixed"]
+    assert (weights.to_numpy() == [0.7, 0.3, 0, 0, 0]).all()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_long_short_books_agree_with_a_count_of_shares(seed):
+    rng = np.random.default_rng(seed)
+    market = load_market(random_prices(60, 4, seed, noise=0.02))
+    rates, lag, every = rng.uniform(0, 0.05, 4), seed % 3, [1, 1, 5, 7][seed % 4]
+    targets = rng.normal(0.15, 0.4, (60, 4))
+    result = backtest(
+        market,
+        [table(market.close, targets)],
+        cost_bps=list(rates * 1e4),
+        cash_rate=0.04,
+        borrow_fee=0.1,
+        lag=lag,
+        rebalance=every,
+    )
+    periods = market.periods_per_year
+    decided = {row: targets[row] for row in range(0, 60, every)}
+    expected = count_shares(market.prices, decided, rates, 1.04 ** (1 / periods) - 1, 0.1 / periods, lag)
+    np.testing.assert_allclose((1 + result.returns["weights"]).cumprod(), expected, rtol=1e-10)
+
+
+def random_terms(rng):
+    limits = {"min_weight": {"A0": 0.1}, "max_weight": 0.45} if rng.random() < 0.5 else {}
+    schedule = ["daily", "daily", "weekly", "monthly", 3][rng.integers(5)]
+    return Terms(
+        cost_bps=rng.uniform(0, 200),
+        lag=rng.integers(4),
+        rebalance=schedule,
+        cash_rate=0.05,
+        borrow_fee=0.2,
+        **limits,
+    )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_replaying_a_plan_equals_stepping_it(seed):
+    rng = np.random.default_rng(seed)
+    market = load_market(ragged(random_prices(120, 5, seed)) if seed % 4 else random_prices(120, 5, seed))
+    scenario = Scenario(market, random_terms(rng), 5, 119, CPU)
+    shape = (len(scenario.days), 5)
+    targets = rng.normal(0.1, 0.3, shape) if seed % 2 else rng.dirichlet(np.ones(6), shape[0])[:, :5]
+    book = scenario.replay(targets)
+    wealth, trades = book.growth.cumprod(0).numpy(), scenario.days + scenario.terms.lag - 5
+    drifted = torch.cat([torch.zeros(1, 5), book.holdings])
+
+    lanes = Lanes(scenario, gross_exposure=4 if seed % 2 else 1)
+    state = lanes.start(1, rng)
+    for decision, until in enumerate([*trades[1:], len(wealth)]):
+        # The policy must see the holdings of its own day, never those of the day of its trade.
+        torch.testing.assert_close(
+            lanes.seen_holdings(state)[0], drifted[scenario.days[decision] - 5], atol=1e-11, rtol=0
+        )
+        state, step = lanes.step(state, torch.tensor(targets[decision : decision + 1]))
+        torch.testing.assert_close(step.weights[0], book.weights[trades[decision]], atol=1e-11, rtol=0)
+        assert step.wealth.item() == pytest.approx(
+            wealth[until - 1] / (wealth[trades[0] - 1] if trades[0] else 1), rel=1e-10
+        )
+
+
+def test_a_halted_position_keeps_its_shares_and_the_rest_is_fully_invested():
+    prices = random_prices(40, 4)
+    prices.iloc[10:16, 2] = np.nan
+    result = backtest(prices, ["random"], cost_bps=100)
+    weights, wealth = (
+        result.weights["random"],
+        (1 + result.returns["random"]).cumprod().shift(fill_value=1).to_numpy(),
+    )
+    last_prices = prices.ffill().to_numpy()
+    gross = (weights * last_prices[1:] / last_prices[:-1]).sum(axis=1)
+    after_cost = wealth * (1 + result.returns["random"].to_numpy()) / gross
+    shares = weights["A2"] * after_cost / last_prices[:-1, 2]
+    np.testing.assert_allclose(shares.iloc[9:16], shares.iloc[9], rtol=1e-11)
+    np.testing.assert_allclose(weights.sum(axis=1), 1, atol=1e-12)
+    assert shares.iloc[16] != pytest.approx(shares.iloc[9])
+
+
+def test_a_delisted_position_turns_to_cash_once_at_its_last_price():
+    prices = flat(30)
+    prices.iloc[4, 1], prices.iloc[5:, 1] = 200, np.nan
+    result = backtest(prices, ["hold"], cost_bps=0)
+    assert result.metrics.final_wealth["hold"] == pytest.approx(1.5)
+    assert (result.weights["hold"]["A1"].iloc[4:14] == 2 / 3).all()
+    assert not result.weights["hold"]["A1"].iloc[14:].any()
+    assert "A1 on 2015-01-21" in result.notes[0]
+
+
+def test_ruin_ends_the_book():
+    prices = flat(6)
+    prices.iloc[3:, 1] = 400
+    for schedule in ("daily", 4):
+        result = backtest(prices, ["fixed:A0=1,A1=-1"], cost_bps=0, rebalance=schedule)
+        assert list(result.returns["fixed"]) == [0, 0, -1, 0, 0]
+        assert result.metrics.loc["fixed", ["final_wealth", "max_drawdown"]].tolist() == [0, 1]
+        assert "lost everything" in result.notes[0]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_limits_give_the_nearest_allowed_weights(seed):
+    rng = np.random.default_rng(seed)
+    prices, target = flat(2, 6), rng.dirichlet(np.full(6, 0.3))
+    least, most = rng.uniform(0, 0.1, 6), rng.uniform(0.2, 0.5, 6)
+    held = backtest(prices, [table(prices, [target])], min_weight=list(least), max_weight=list(most)).weights[
+        "weights"
+    ]
+    nearest = minimize(
+        lambda w: ((w - target) ** 2).sum(),
+        least,
+        bounds=np.c_[least, most],
+        tol=1e-14,
+        constraints={"type": "eq", "fun": lambda w: w.sum() - 1},
+    )
+    np.testing.assert_allclose(held.iloc[0], nearest.x, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("limits", "message"),
+    [
+        ({"max_weight": 0.1}, "room for only 50%"),
+        ({"min_weight": 0.3}, "adds up to 150%"),
+        ({"min_weight": "A1=0.5", "max_weight": 0.4}, "below the minimum for A1"),
+        ({"max_weight": 25}, "fraction"),
+        ({"max_weight": 20}, "fraction"),
+        ({"max_weight": "A9=0.5"}, "Unknown asset"),
+    ],
+)
+def test_infeasible_limits_are_refused(market, limits, message):
+    with pytest.raises(SettingError, match=message):
+        backtest(market, ["equal"], **limits)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"cost_bps": 6},
+        {"cost_bps": "A0=50"},
+        {"lag": 1},
+        {"rebalance": "monthly"},
+        {"cash_rate": 0.02},
+        {"borrow_fee": 0.01},
+        {"min_weight": -0.1},
+        {"max_weight": 0.5},
+        {"start": "2015-06"},
+        {"end": "2015"},
+        {"benchmark": "A3"},
+        {"seed": 1},
+    ],
+    ids=str,
+)
+def test_every_option_changes_the_result(market, option):
+    policies = ["fixed:A0=0.8,A1=-0.3", "random"]
+    assert not backtest(market, policies, **option).returns.equals(backtest(market, policies).returns)
+
+
+@pytest.mark.parametrize("lag", [0, 1])
+def test_a_one_bar_signal_earns_only_without_lag(lag):
+    prices = flat(41)
+    prices.iloc[:, 0] = 100 * 1.01 ** (np.arange(41) // 4)
+    signal = table(prices, [[row % 4 == 3, 0] for row in range(41)])
+    wealth = backtest(prices, [signal], cost_bps=0, lag=lag).metrics.final_wealth["weights"]
+    assert wealth == pytest.approx(1 if lag else 1.01**10)
+
+
+def test_a_schedule_trades_on_entry_and_at_each_first_close(market):
+    weights = backtest(market, ["equal"], rebalance="monthly", start="2015-03-12", end="2015-06-15").weights[
+        "equal"
+    ]
+    traded = weights.index[(weights == 0.2).all(axis=1)]
+    assert list(traded.strftime("%m-%d")) == ["03-11", "04-01", "05-01", "06-01"]
