@@ -1,3 +1,22 @@
 """Online portfolio selection: rules that update once a bar, from the first bar of the data."""
 
-NAMES = {"eg": ".online.winners:EG", "ons": ".online.winners:ONS"}
+NAMES = {
+    "up": ".online.universal:UP",
+    "eg": ".online.winners:EG",
+    "ons": ".online.winners:ONS",
+    "anticor": ".online.anticor:Anticor",
+    "anticor2": ".online.anticor:Anticor2",
+    "pamr": ".online.losers:PAMR",
+    "pamr2": ".online.losers:PAMR2",
+    "cwmr": ".online.losers:CWMR",
+    "olmar": ".online.losers:OLMAR",
+    "olmar2": ".online.losers:OLMAR2",
+    "bk": ".online.patterns.policies:BK",
+    "bnn": ".online.patterns.policies:BNN",
+    "corn": ".online.patterns.policies:CORN",
+    "corn-k": ".online.patterns.policies:CORNK",
+    "racorn-k": ".online.patterns.policies:RACORNK",
+    "racorn-c-k": ".online.patterns.policies:RACORNCK",
+    "best-stock": ".online.hindsight:BestStock",
+    "bcrp": ".online.hindsight:BCRP",
+}

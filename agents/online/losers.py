@@ -1,0 +1,204 @@
+"""Follow the loser: strategies that bet on yesterday's moves being undone.
+
+Row t of a kernel's result is the portfolio chosen at close t. Each step works on the assets listed then.
+"""
+
+import numpy as np
+from numba import njit
+
+from ...core.options import option, settings
+from ...envs import Scenario
+from ..policy import Plan, Policy
+from .absent import filled_relatives
+
+# Equal relatives that were derived from different prices differ in their last digits.
+_SAME = 1e-12
+
+
+@settings
+class PAMR(Policy):
+    """Passive-aggressive mean reversion: the nearest portfolio that would have earned at most epsilon today."""
+
+    epsilon: float = option(0.5, "The gross return above which it moves.", ge=0)
+
+    @property
+    def slack(self) -> float:
+        return 0.0
+
+    def plan(self, scenario: Scenario) -> Plan:
+        market = scenario.market
+        portfolios = _passive_aggressive(filled_relatives(market), market.listed, self.epsilon, self.slack)
+        return Plan(portfolios[scenario.days])
+
+
+@settings
+class PAMR2(PAMR):
+    """PAMR with a softened step."""
+
+    c: float = option(500.0, "Aggressiveness: the larger, the closer to pamr.", gt=0)
+
+    @property
+    def slack(self) -> float:
+        return 1 / (2 * self.c)
+
+
+@settings
+class CWMR(Policy):
+    """Confidence-weighted mean reversion: like PAMR, but weights that it is unsure of move most."""
+
+    epsilon: float = option(0.5, "The gross return above which it moves.", ge=0)
+    phi: float = option(2.0, "Confidence, in standard deviations.", ge=0)
+
+    def plan(self, scenario: Scenario) -> Plan:
+        market = scenario.market
+        portfolios = _confidence_weighted(filled_relatives(market), market.listed, self.epsilon, self.phi)
+        return Plan(portfolios[scenario.days])
+
+
+@settings
+class OLMAR(Policy):
+    """Moving-average reversion: buy what lies furthest below its average price."""
+
+    window: int = option(5, "Prices in the average.", ge=2)
+    epsilon: float = option(10.0, "The forecast gross return below which it moves.", ge=0)
+
+    def plan(self, scenario: Scenario) -> Plan:
+        market = scenario.market
+        forecasts = _moving_average(filled_relatives(market), self.window)
+        return Plan(_follow(forecasts, market.listed, self.epsilon)[scenario.days])
+
+
+@settings
+class OLMAR2(Policy):
+    """OLMAR with an exponential average."""
+
+    alpha: float = option(0.5, "Weight of the latest price in the average.", gt=0, lt=1)
+    epsilon: float = option(10.0, "The forecast gross return below which it moves.", ge=0)
+
+    def plan(self, scenario: Scenario) -> Plan:
+        market = scenario.market
+        forecasts = _exponential_average(filled_relatives(market), self.alpha)
+        return Plan(_follow(forecasts, market.listed, self.epsilon)[scenario.days])
+
+
+@njit(cache=True)
+def _passive_aggressive(
+    relatives: np.ndarray, listed: np.ndarray, epsilon: float, slack: float
+) -> np.ndarray:
+    portfolios, spread = np.zeros(relatives.shape), np.empty(relatives.shape[1])
+    for t in range(len(relatives)):
+        before = portfolios[max(t - 1, 0)]
+        squares = _centre(relatives[t], listed[t], spread)
+        step = max(_dot(before, relatives[t]) - epsilon, 0.0) / (squares + slack) if squares else 0.0
+        _move(before, -step, spread, listed[t], portfolios[t])
+    return portfolios
+
+
+@njit(cache=True)
+def _follow(forecasts: np.ndarray, listed: np.ndarray, epsilon: float) -> np.ndarray:
+    portfolios, spread = np.zeros(forecasts.shape), np.empty(forecasts.shape[1])
+    for t in range(len(forecasts)):
+        before = portfolios[max(t - 1, 0)]
+        squares = _centre(forecasts[t], listed[t], spread)
+        step = max(epsilon - _dot(before, forecasts[t]), 0.0) / squares if squares else 0.0
+        _move(before, step, spread, listed[t], portfolios[t])
+    return portfolios
+
+
+@njit(cache=True)
+def _moving_average(relatives: np.ndarray, window: int) -> np.ndarray:
+    """The mean of the last prices over the latest. The published warm-up: nothing, then the last relative."""
+    forecasts = np.ones(relatives.shape)
+    for t in range(2, len(relatives)):
+        if t <= window:
+            forecasts[t] = relatives[t]
+            continue
+        for day in range(t - window + 2, t + 1):
+            for i in range(relatives.shape[1]):
+                forecasts[t, i] = 1 + forecasts[t, i] / relatives[day, i]
+        forecasts[t] /= window
+    return forecasts
+
+
+@njit(cache=True)
+def _exponential_average(relatives: np.ndarray, alpha: float) -> np.ndarray:
+    forecasts = np.ones(relatives.shape)
+    for t in range(1, len(relatives)):
+        for i in range(relatives.shape[1]):
+            forecasts[t, i] = alpha + (1 - alpha) * forecasts[t - 1, i] / relatives[t, i]
+    return forecasts
+
+
+@njit(cache=True)
+def _confidence_weighted(relatives: np.ndarray, listed: np.ndarray, epsilon: float, phi: float) -> np.ndarray:
+    bars, assets = relatives.shape
+    portfolios, variances, direction = np.zeros((bars, assets)), np.zeros(assets), np.empty(assets)
+    for t in range(bars):
+        x, before, count = relatives[t], portfolios[max(t - 1, 0)], listed[t].sum()
+        for i in range(assets):
+            variances[i] = (variances[i] or 1 / count**2) if listed[t, i] else 0.0
+        if not _centre(x, listed[t], direction):
+            _move(before, 0.0, direction, listed[t], portfolios[t])
+            continue
+
+        centre, risk, spread = _dot(variances, x) / variances.sum(), 0.0, 0.0
+        for i in range(assets):
+            direction[i] = variances[i] * (x[i] - centre)
+            risk += variances[i] * x[i] ** 2
+            spread += direction[i] * (x[i] - centre)
+        room, margin = epsilon - _dot(before, x), phi**2 * risk
+        a, b, c = spread * (spread + margin), 2 * room * (spread + margin / 2), room**2 - margin
+        discriminant = b * b - 4 * a * c
+        step = max((np.sqrt(discriminant) - b) / (2 * a), 0.0) if discriminant > 0 and a > 0 else 0.0
+        _move(before, -step, direction, listed[t], portfolios[t])
+
+        pull = step * phi * risk
+        deviation = 2 * risk / (pull + np.sqrt(pull**2 + 4 * risk))
+        for i in range(assets):
+            if listed[t, i]:
+                variances[i] = 1 / (1 / variances[i] + step * phi * x[i] ** 2 / deviation) + 2.2e-16
+        variances /= variances.sum() * count
+    return portfolios
+
+
+@njit(cache=True)
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@njit(cache=True)
+def _centre(values: np.ndarray, listed: np.ndarray, centred: np.ndarray) -> float:
+    """Write the listed values less their mean. Gives the sum of squares, or 0 if the values are all equal."""
+    mean, squares = _dot(values, listed) / max(listed.sum(), 1), 0.0
+    for i in range(len(values)):
+        centred[i] = (values[i] - mean) * listed[i]
+        squares += centred[i] ** 2
+    return squares if squares > _SAME**2 else 0.0
+
+
+@njit(cache=True)
+def _move(start: np.ndarray, step: float, direction: np.ndarray, listed: np.ndarray, end: np.ndarray) -> None:
+    """Write the portfolio of listed assets that lies nearest to `start + step * direction`."""
+    highest = -np.inf
+    for i in range(len(start)):
+        end[i] = start[i] + step * direction[i] if listed[i] else -np.inf
+        highest = max(highest, end[i])
+    if highest == -np.inf:
+        end[:] = 0
+        return
+    end -= highest  # The step can be huge.
+    # Raise the cut until what lies above it adds up to 1. Each pass but the last drops an asset.
+    cut, above = -1.0, len(end) + 1
+    while True:
+        total, count = 0.0, 0
+        for value in end:
+            if value > cut:
+                total, count = total + value, count + 1
+        if count >= above:
+            break
+        cut, above = (total - 1) / count, count
+    for i in range(len(end)):
+        end[i] = max(end[i] - cut, 0.0)

@@ -1,0 +1,79 @@
+"""Newton's method for each sample's best portfolio among a few assets of its own."""
+
+import torch
+from torch import Tensor
+
+from .objective import Objective, gap
+from .quadratic import best_of_model
+from .samples import Samples
+
+_GAP = 1e-9
+_MOST_STEPS = 100
+_RIDGE = 1e-12
+_ROUNDING = 1e-15
+
+
+def maximise(
+    samples: Samples, table: Tensor, weights: Tensor, returns: Tensor, allowed: Tensor, risk: float
+) -> tuple[Tensor, Tensor]:
+    """Improve `weights`, which earn `returns` on the assets' returns in `table` (tiles, assets, TILE).
+
+    Gives the new weights and their returns. The caller checks that they are optimal.
+    """
+    best_weights, best_returns = weights.clone(), returns.clone()
+    pending, tiles = (torch.arange(len(part), device=table.device) for part in (weights, returns))
+    objective, trust = Objective(samples, returns, risk), torch.ones_like(weights[:, 0])
+    for _ in range(_MOST_STEPS):
+        gradient = samples.total((table @ objective.slopes().unsqueeze(2)).squeeze(2))
+        going = (gap(gradient, weights, allowed) > _GAP).nonzero().squeeze(1)
+        if not len(going):
+            break
+        if len(going) < len(pending):
+            samples, kept = samples.select(going)
+            pending, weights, allowed, gradient, trust = (
+                part.index_select(0, going) for part in (pending, weights, allowed, gradient, trust)
+            )
+            tiles, table, returns = (part.index_select(0, kept) for part in (tiles, table, returns))
+            objective = Objective(samples, returns, risk)
+
+        step = _newton_step(objective, table, gradient, weights, allowed) * trust.unsqueeze(1)
+        moved = (weights + step).clamp(min=0)
+        trial = Objective(samples, (samples.spread(moved).unsqueeze(2) * table).sum(1), risk)
+        better = trial.value - objective.value >= 1e-4 * (gradient * step).sum(1) - _ROUNDING
+        if better.all():
+            weights, objective = moved, trial
+        else:  # A step that fails is tried shorter in the next round, so that the others need not wait.
+            weights = torch.where(better.unsqueeze(1), moved, weights)
+            returns = torch.where(samples.spread(better).unsqueeze(1), trial.returns, returns)
+            objective = Objective(samples, returns, risk)
+        returns, trust = objective.returns, torch.where(better, 1, trust / 3)
+        best_weights.index_copy_(0, pending, weights)
+        best_returns.index_copy_(0, tiles, returns)
+    return best_weights, best_returns
+
+
+def _newton_step(
+    objective: Objective, table: Tensor, gradient: Tensor, weights: Tensor, allowed: Tensor
+) -> Tensor:
+    samples = objective.samples
+    sizes = samples.sizes.unsqueeze(1)
+    effects = table / (1 + objective.returns).unsqueeze(1)  # Of each weight on each day's log growth.
+    moments = samples.total(effects @ effects.mT) / sizes.unsqueeze(2)
+    ridge = torch.diag_embed(moments.diagonal(dim1=1, dim2=2) * _RIDGE + 1e-30)
+    if not objective.risk:
+        return best_of_model(moments + ridge, gradient, weights, allowed) - weights
+
+    # The deviation's curvature, less a small term that could make the model convex.
+    means = samples.total(effects.sum(2)) / sizes
+    covariance = moments + ridge - means.unsqueeze(1) * means.unsqueeze(2)
+    exposure = samples.total((effects @ objective.surprises.unsqueeze(2)).squeeze(2)) / sizes
+    scale = (objective.bessel / objective.deviation.square()).view(-1, 1, 1)
+    across = covariance - scale * exposure.unsqueeze(1) * exposure.unsqueeze(2)
+    curvature = moments + ridge + objective.aversion.view(-1, 1, 1) * across
+    step = best_of_model(curvature, gradient, weights, allowed) - weights
+
+    # The model cannot see the kink at zero variance, so a step that passes close to it stops there.
+    fall = -(exposure * step).sum(1, keepdim=True)
+    nearest = fall / ((covariance * step.unsqueeze(1)).sum(2) * step).sum(1, keepdim=True)
+    at_kink = (nearest > 0) & (nearest < 1) & (scale[:, 0] * fall * nearest > 0.75)
+    return torch.where(at_kink, step * nearest, step)

@@ -1,0 +1,63 @@
+"""The mean of log growth over a sample, less `risk` times its standard deviation."""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from .samples import Samples
+
+# Added to the variance: with two or three days the optimum can lie where it is 0, at a kink.
+_SMOOTHING = 1e-16
+
+
+class Objective:
+    """The objective of portfolios that earn `returns` on their samples' days."""
+
+    def __init__(self, samples: Samples, returns: Tensor, risk: float) -> None:
+        self.samples, self.returns, self.risk = samples, returns, risk
+
+    @cached_property
+    def logs(self) -> Tensor:
+        return self.returns.log1p()
+
+    @cached_property
+    def growth(self) -> Tensor:
+        return self.samples.mean(self.logs)
+
+    @cached_property
+    def value(self) -> Tensor:
+        return self.growth - self.risk * self.deviation if self.risk else self.growth
+
+    @cached_property
+    def surprises(self) -> Tensor:
+        """Each day's log growth less the mean."""
+        return (self.logs - self.samples.spread(self.growth).unsqueeze(1)) * self.samples.days.sign()
+
+    @cached_property
+    def bessel(self) -> Tensor:
+        """n / (n - 1), and 0 for a single day, which has no deviation."""
+        sizes = self.samples.sizes.double()
+        return torch.where(sizes > 1, sizes / (sizes - 1), 0)
+
+    @cached_property
+    def deviation(self) -> Tensor:
+        return (self.samples.mean(self.surprises.square()) * self.bessel + _SMOOTHING).sqrt()
+
+    @cached_property
+    def aversion(self) -> Tensor:
+        """What a unit of a day's surprise takes from that day's importance."""
+        return self.risk * self.bessel / self.deviation
+
+    def slopes(self) -> Tensor:
+        """The derivative by each day's return. Weighting the assets' returns by it gives the gradient."""
+        slopes = self.samples.shares / (1 + self.returns)
+        if self.risk:
+            slopes *= 1 - self.samples.spread(self.aversion).unsqueeze(1) * self.surprises
+        return slopes
+
+
+def gap(gradient: Tensor, weights: Tensor, allowed: Tensor) -> Tensor:
+    """The steepest gain on offer. It is 0 at the optimum, and bounds the shortfall of a concave objective."""
+    steepest = gradient.masked_fill(~allowed, -torch.inf).amax(1)
+    return (steepest - (weights * gradient).sum(1)).nan_to_num(nan=torch.inf)

@@ -1,0 +1,142 @@
+"""Running a panel of pattern-matching experts, a block of days at a time."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from ....core.progress import progress
+from ....envs import Scenario
+from ....envs.benchmarks import equal_weights
+from ..absent import filled_relatives
+from ..optimum import Returns, log_optimal, room_on
+from .matching import Comparison, Rule
+
+_TIE = 1e-12
+
+
+@dataclass(frozen=True)
+class Panel:
+    """An expert for each window, level of strictness and risk penalty, and the way to combine them."""
+
+    name: str
+    windows: Sequence[int]
+    rule: Rule
+    levels: int
+    matched: float
+    """The share of past days that an expert typically takes, for estimating the work."""
+    risks: Sequence[float] = (0.0,)
+    blend_risks: bool = False
+    """Whether the portfolios for all penalties are blended into one expert."""
+    whole_history: bool = False
+    """Whether one more expert takes every past day."""
+    top: float = 1.0
+    """The share of the experts, the wealthiest, that is played."""
+
+    @property
+    def samples(self) -> int:
+        return len(self.windows) * self.levels + self.whole_history
+
+    @property
+    def experts(self) -> int:
+        return self.samples * (1 if self.blend_risks else len(self.risks))
+
+    def days_to_run(self, scenario: Scenario) -> np.ndarray:
+        """Experts that compete need a record from the first bar. One alone need only decide."""
+        return scenario.days if self.experts == 1 else np.arange(scenario.days[-1] + 1)
+
+
+@torch.no_grad()
+def play(panel: Panel, scenario: Scenario) -> np.ndarray:
+    """The panel's portfolio on each of the scenario's days."""
+    market, device, days = scenario.market, scenario.device, panel.days_to_run(scenario)
+    returns = Returns(torch.tensor(filled_relatives(market) - 1, device=device))
+    relatives = torch.tensor(market.relatives, device=device)
+    listed, first_price = torch.tensor(market.listed, device=device), market.tradable.argmax(axis=0)
+    born = torch.tensor(first_price, device=device)
+
+    portfolios = np.empty((len(days), len(market.assets)))
+    log_wealth = relatives.new_zeros(panel.experts)
+    with progress(panel.name, int((days + 1).sum())) as advance:
+        for block in _blocks(panel, days, len(market.assets), room_on(device)):
+            today = torch.tensor(days[block], device=device)
+            ages = torch.where(listed[today], today.unsqueeze(1) - born, -1)
+            even = torch.tensor(equal_weights(market.listed[days[block]]), device=device)
+            advice = _advice(panel, returns, today, int(days[block][-1]), ages, even)
+
+            gains = (advice @ (relatives[today + 1] - 1).unsqueeze(2)).squeeze(2).log1p()
+            record = torch.cat([log_wealth.unsqueeze(0), gains]).cumsum(0)
+            log_wealth = record[-1]
+            portfolios[block] = (
+                (_votes(record[:-1], panel.top).unsqueeze(1) @ advice).squeeze(1).cpu().numpy()
+            )
+            advance(int((days[block] + 1).sum()))
+    return portfolios[np.searchsorted(days, scenario.days)]
+
+
+def _blocks(panel: Panel, days: np.ndarray, assets: int, room: int) -> Iterator[slice]:
+    """Runs of days whose comparisons with the past, and whose portfolios, fit in the room."""
+    portfolios = max(panel.samples * len(panel.risks), max(panel.windows)) * assets
+    compared = (days + 1) * max(len(panel.windows), 4) // 2
+    start = 0
+    while start < len(days):
+        ahead = compared[start : start + max(2 * room // portfolios, 1)]
+        size = max(int((ahead * np.arange(1, len(ahead) + 1) <= room).sum()), 1)
+        yield slice(start, start + size)
+        start += size
+
+
+def _advice(
+    panel: Panel, returns: Returns, days: Tensor, last_day: int, ages: Tensor, even: Tensor
+) -> Tensor:
+    """Each expert's portfolio: (days, experts, assets). One with no matches plays `even`."""
+    pool, starts, sizes, history = _samples(panel, returns.by_day, days, last_day, ages)
+    sizes = sizes * (ages.amax(1, keepdim=True) >= history)
+    # Neighbouring experts often take the same days.
+    repeats = pad((sizes.diff(dim=1) == 0) & (starts.diff(dim=1) == 0), (1, 0))
+    fresh = (sizes > 0) & ~repeats
+    day, expert = fresh.nonzero(as_tuple=True)
+    allowed = ages[day] >= history[expert].unsqueeze(1)
+    weights, growth = log_optimal(
+        returns, pool, starts[day, expert], sizes[day, expert], allowed, panel.risks
+    )
+    if panel.blend_risks:
+        weights = growth.softmax(1).unsqueeze(1) @ weights
+
+    choices = torch.cat([even.unsqueeze(1).expand(-1, weights.shape[1], -1), weights])
+    solved = fresh.view(-1).cumsum(0).view_as(fresh) + len(days) - 1
+    picks = torch.where(sizes > 0, solved, torch.arange(len(days), device=days.device).unsqueeze(1))
+    return choices.index_select(0, picks.view(-1)).view(len(days), panel.experts, -1)
+
+
+def _samples(
+    panel: Panel, returns: Tensor, days: Tensor, last_day: int, ages: Tensor
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """A pool of days, each sample's start and size in it, and the bars of history that its assets need."""
+    pools = [torch.arange(1, last_day + 1, dtype=torch.int32, device=days.device)]
+    starts, sizes, history = [], [], []
+    rows = torch.arange(len(days), device=days.device).unsqueeze(1)
+    for window in panel.windows:
+        counts, offset = days.new_zeros((len(days), panel.levels)), sum(map(len, pools))
+        if last_day > window:
+            ranked, counts = panel.rule(Comparison(returns, days, last_day, window, ages >= window))
+            pools.append(ranked.view(-1))
+        starts.append((offset + rows * (last_day - window)).expand_as(counts))
+        sizes.append(counts)
+        history += [window] * panel.levels
+    if panel.whole_history:
+        starts.append(torch.zeros_like(rows))
+        sizes.append((days * (days > 1)).unsqueeze(1))
+        history.append(1)
+    return torch.cat(pools), torch.cat(starts, 1), torch.cat(sizes, 1), days.new_tensor(history)
+
+
+def _votes(log_wealth: Tensor, top: float) -> Tensor:
+    """Shares by wealth among the `top` share of the experts, and all that tie with the last of those."""
+    kept = max(math.ceil(top * log_wealth.shape[1] - 1e-9), 1)
+    cut = log_wealth.topk(kept).values[:, -1:]
+    return log_wealth.masked_fill(log_wealth < cut - _TIE, -torch.inf).softmax(1)

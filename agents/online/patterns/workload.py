@@ -1,0 +1,50 @@
+"""Refusing, before it starts, a job that cannot fit or finish. The work grows with the square of the bars."""
+
+from ....core.errors import SettingError
+from ....envs import Scenario
+from .engine import Panel
+
+# Seconds on two CPU cores, rounded from runs on 20 to 269 assets.
+_PER_COMPARISON, _PER_PRODUCT = 1e-8, 5e-11
+_PER_MATCH, _PER_MATCH_AND_ASSET, _PER_PROBLEM_AND_ASSET = 5e-8, 6e-10, 1e-7
+_GPU_SPEED_UP = 20
+_MOST_BYTES = 8e9
+
+
+def require_feasible(panel: Panel, scenario: Scenario, max_hours: float) -> None:
+    bars, assets = scenario.market.relatives.shape
+    job = f"{panel.name} on {bars:,} bars of {assets:,} assets"
+    if (seconds := estimated_seconds(panel, scenario)) > 3600 * max_hours:
+        raise SettingError(
+            f"{job} would take about {_duration(seconds)}, as each bar is compared with all before it. "
+            "Give it fewer or longer bars, use a strategy that keeps no history (olmar, ons), "
+            f"or allow the time with {panel.name}:max_hours={_rounded(1.5 * seconds / 3600)}."
+        )
+    # Blocks of days shrink to fit, but no further than one day.
+    size = 8 * (len(panel.windows) * bars + 4 * (panel.samples * len(panel.risks) + bars) * assets)
+    if size > _MOST_BYTES:
+        raise SettingError(
+            f"{job} would need about {_rounded(size / 1e9)} GB of memory. Give it fewer bars, assets or experts."
+        )
+
+
+def estimated_seconds(panel: Panel, scenario: Scenario) -> float:
+    days, assets = panel.days_to_run(scenario), len(scenario.market.assets)
+    pairs, problems = float(days.sum()), panel.samples * len(panel.risks)
+    seconds = (
+        pairs * sum(_PER_COMPARISON + _PER_PRODUCT * window * assets for window in panel.windows)
+        + pairs * problems * panel.matched * (_PER_MATCH + _PER_MATCH_AND_ASSET * assets)
+        + len(days) * problems * assets * _PER_PROBLEM_AND_ASSET
+    )
+    return seconds / (_GPU_SPEED_UP if scenario.device.type == "cuda" else 1)
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{_rounded(seconds)} seconds"
+
+
+def _rounded(number: float) -> str:
+    return f"{float(f'{number:.2g}'):g}"

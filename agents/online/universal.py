@@ -1,0 +1,57 @@
+"""Cover's universal portfolio, from a sample of the constant portfolios."""
+
+import zlib
+
+import numpy as np
+import torch
+
+from ...core.errors import SettingError
+from ...core.options import option, settings
+from ...core.progress import progress
+from ...envs import Scenario
+from ..policy import Plan, Policy
+from .optimum import room_on
+
+_MOST_DRAWS = 5 * 10**8
+_MOST_DAYS_IN_A_BLOCK = 1024  # Wealth is rescaled between blocks, and must not overflow within one.
+
+
+@settings
+class UP(Policy):
+    """Universal portfolio: all constant portfolios, mixed by the wealth that each has made."""
+
+    samples: int = option(10_000, "Constant portfolios, drawn uniformly.", ge=1)
+    seed: int | None = option(None, "Default: the backtest's seed.", ge=0)
+
+    def plan(self, scenario: Scenario) -> Plan:
+        market, device = scenario.market, scenario.device
+        draws = torch.tensor(self._draws(scenario), device=device).T.contiguous()
+        listed = torch.tensor(market.listed[:-1], dtype=draws.dtype, device=device)
+        returns = torch.tensor(market.relatives[1:], device=device) - 1
+
+        portfolios, wealth = torch.empty_like(listed), draws.new_ones((self.samples, 1))
+        size = min(max(room_on(device) // (4 * self.samples), 1), _MOST_DAYS_IN_A_BLOCK)
+        with progress("up", len(listed)) as advance:
+            for start in range(0, len(listed), size):
+                days = slice(start, start + size)
+                # A sample's weights are its draws for the listed assets, over their sum.
+                sums = (draws @ listed[days][: 1 if market.complete else None].T).clamp_(min=1e-100)
+                growth = (draws @ returns[days].T).div_(sums).add_(1)
+                record = torch.cat([wealth, growth], 1).cumprod_(1)
+                portfolios[days] = (record[:, :-1] / sums).T @ draws * listed[days]
+                wealth = record[:, -1:] / record[:, -1].max()
+                advance(growth.shape[1])
+        portfolios /= portfolios.sum(1, keepdim=True).clamp(min=1e-300)
+        return Plan(portfolios.cpu().numpy()[scenario.days])
+
+    def _draws(self, scenario: Scenario) -> np.ndarray:
+        """Exponential draws, (assets, samples): scaled to sum to 1, any of them are uniform on their simplex."""
+        assets, seed = scenario.market.assets, scenario.seed if self.seed is None else self.seed
+        if self.samples * len(assets) > _MOST_DRAWS:
+            raise SettingError(
+                f"up cannot hold {self.samples:,} samples of {len(assets):,} assets. "
+                f"Use at most up:samples={_MOST_DRAWS // len(assets)}."
+            )
+        # A stream per ticker keeps the draws the same when assets are added or reordered.
+        streams = (np.random.default_rng([seed, zlib.crc32(asset.encode())]) for asset in assets)
+        return np.stack([stream.standard_exponential(self.samples) for stream in streams])
