@@ -1,4 +1,8 @@
 """Sparse trackers of the benchmark."""
 
-NAMES: dict[str, str] = {}
-STORABLE: dict[str, str] = {}
+NAMES = {
+    "qd": ".qd.quality_diversity:QualityDiversity",
+    "tracker": ".qd.optimisers:OptimisedTracker",
+    "least-squares": ".qd.least_squares:LeastSquares",
+}
+STORABLE = {"TrackingPortfolio": ".qd.portfolio"}

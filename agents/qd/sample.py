@@ -1,0 +1,106 @@
+"""What a tracker learns from: the returns of the assets that it may hold, less the benchmark's."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...core.errors import SettingError
+from ...envs import Scenario
+
+_FEWEST_BARS = 10
+_SAME_SERIES = 1e-6
+"""An asset whose squared error is below this share of the benchmark's squared return is the benchmark."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The bars after the row `first` of the scenario's market."""
+
+    scenario: Scenario
+    first: int
+    columns: np.ndarray
+    """The market's assets that may be held."""
+    leads: Tensor
+    """Their returns less the benchmark's: (bars, columns). Weights sum to 1, so errors are linear in these."""
+
+    @property
+    def last(self) -> int:
+        return self.first + len(self.leads)
+
+    def among(self, chosen: np.ndarray) -> "Sample":
+        """Only these positions in `columns`."""
+        return replace(self, columns=self.columns[chosen], leads=self.leads[:, torch.from_numpy(chosen)])
+
+    def split(self, share: float) -> tuple["Sample", "Sample"]:
+        """The earlier bars, and the last `share` of them."""
+        cut = min(max(round(len(self.leads) * (1 - share)), 2), len(self.leads) - 2)
+        later = replace(self, first=self.first + cut, leads=self.leads[cut:])
+        return replace(self, leads=self.leads[:cut]), later
+
+    @cached_property
+    def _by_asset(self) -> Tensor:
+        return self.leads.T.contiguous()
+
+    def residuals(self, weights: Tensor) -> Tensor:
+        """Each row of `weights`' returns less the benchmark's: (rows, bars).
+
+        Assets that no row holds may get no gradient, as they would get none through sparsemax.
+        """
+        if weights.is_cpu:  # A GPU multiplies it all sooner than the host could ask which assets are held.
+            held = weights.any(0).nonzero().squeeze(1)
+            if len(held) < len(self.columns) / 2:
+                return weights.index_select(1, held) @ self._by_asset.index_select(0, held)
+        return weights @ self._by_asset
+
+    def day_weights(self, recency: float) -> Tensor:
+        """Weights that grow as the bar's number to the power `recency`, and sum to 1."""
+        weights = torch.linspace(1 / len(self.leads), 1, len(self.leads), device=self.leads.device) ** recency
+        return weights / weights.sum()
+
+
+def sample_of(scenario: Scenario) -> Sample:
+    """The scenario's window, with the assets that are listed at its end and have enough history."""
+    market, first = scenario.market, scenario.first
+    if (bars := scenario.last - first) < _FEWEST_BARS:
+        raise SettingError(
+            f"A tracker needs {_FEWEST_BARS} bars to learn from, and has {bars}. Give a later --start."
+        )
+    benchmark = scenario.benchmark.history[first + 1 :]
+    returns, known = market.relatives[first + 1 :] - 1, market.listed[first:-1]
+    enough = known.sum(axis=0) >= min(market.periods_per_year, bars / 2)
+    if not market.complete:
+        returns = _with_stand_ins(returns, known)
+    leads = returns - benchmark[:, None]
+
+    own_error = np.einsum("ta,ta,ta->a", leads, leads, known)
+    is_target = own_error <= _SAME_SERIES * (benchmark @ benchmark)
+    columns = np.flatnonzero(market.listed[-1] & enough & ~is_target & ~target_mask(scenario))
+    if not len(columns):
+        raise SettingError(
+            f"There is nothing to track {scenario.benchmark.name} with on {market.day(-1)}: a tracker needs "
+            "assets other than its target, with prices for a year or for half of its training."
+        )
+    leads = torch.tensor(leads.astype(np.float32)[:, columns], device=scenario.device).contiguous()
+    return Sample(scenario, first, columns, leads)
+
+
+def target_mask(scenario: Scenario) -> np.ndarray:
+    """Which of the market's assets the benchmark names: as its only member, or as its outside column."""
+    benchmark = scenario.benchmark
+    members = (benchmark.name.rpartition(":")[2],) if benchmark.book is None else benchmark.market.assets
+    return np.isin(scenario.market.assets, members if len(members) == 1 else ())
+
+
+def _with_stand_ins(returns: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Fill the bars on which an asset is not listed with the market's return plus its own later deviations.
+
+    Zeros would make it look like cash, and the benchmark's return like a perfect tracker.
+    """
+    mean = (returns * known).sum(axis=1) / np.maximum(known.sum(axis=1), 1)
+    for column in np.flatnonzero(known.any(axis=0) & ~known.all(axis=0)):
+        seen = known[:, column]
+        returns[~seen, column] = mean[~seen] + np.resize(returns[seen, column] - mean[seen], (~seen).sum())
+    return returns

@@ -1,0 +1,70 @@
+"""What all trackers share: the cap on holdings, refitting, and choosing on a validation slice."""
+
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ...core.options import option, settings
+from ...core.settings import Schedule
+from ...envs import Scenario
+from ..policy import Policy
+from .sample import Sample, sample_of
+
+
+class Solution(NamedTuple):
+    """Weights on a sample's columns."""
+
+    weights: np.ndarray
+    members: np.ndarray | None = None
+    """The portfolios that `weights` combines: (members, columns)."""
+    chosen: dict[str, Any] | None = None
+    """The settings that validation picked."""
+
+
+@settings
+class Tracker(Policy):
+    """Fits long-only weights whose returns follow the benchmark's."""
+
+    holdings: int | None = option(None, "Most assets to hold. Default: no cap.", ge=1)
+    recency: float = option(2.0, "The t-th bar of training weighs t to this power; 0 for equal.", ge=0, le=8)
+    refit: Schedule | int | None = option(
+        None, "Fit again: monthly, quarterly, yearly, or every so many bars. Default: never."
+    )
+    window: int | None = option(None, "Learn from only this many of the latest bars. Default: all.", ge=10)
+
+    kept_in_pruning: ClassVar[float] = 0.5
+
+    def __post_init__(self) -> None:
+        if isinstance(self.refit, int) and self.refit < 1:
+            raise ValueError("refit must be a schedule, or at least 1 bar")
+
+    def solve(self, sample: Sample) -> Solution:
+        raise NotImplementedError
+
+    def fit(self, scenario: Scenario) -> Policy:
+        from .portfolio import TrackingPortfolio  # It refits through this class.
+
+        if self.window is not None and scenario.last - scenario.first > self.window:
+            scenario = scenario.but(first=scenario.last - self.window)
+        sample = sample_of(scenario)
+        solution = self.solve(sample)
+        while self.holdings is not None and (held := np.count_nonzero(solution.weights)) > self.holdings:
+            kept = max(self.holdings, math.floor(held * self.kept_in_pruning))
+            sample = sample.among(np.sort(np.argsort(-solution.weights, kind="stable")[:kept]))
+            solution = self.solve(sample)
+        return TrackingPortfolio.of(self, sample, solution)
+
+
+@settings
+class IterativeTracker(Tracker):
+    """A tracker that stops early, before it fits the noise of its training."""
+
+    steps: int = option(300, "Most iterations.", ge=1)
+    validation: float = option(
+        0.2,
+        "Last share of training, on which the iteration is chosen before a refit on all. 0: the last iteration.",
+        ge=0,
+        le=0.9,
+    )
+    shortfall: bool = option(False, "Count only the errors of bars on which the benchmark did better.")
