@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..core.errors import RunError, SettingError, unknown
+from ..core.errors import RunError, SettingError, some_of, unknown
 from ..core.options import build, configured, values_of
 from ..core.plugins import Registry, blame, is_file_spec, name_of
 from ..markets.layouts import as_numbers, by_date
@@ -17,6 +17,7 @@ from . import hedge, online, qd, rl
 from .acting import ModelPolicy
 from .custom import CustomPolicy
 from .fixed import Fixed
+from .optimisers import Rolling, Skfolio, is_optimiser
 from .policy import Policy
 from .runs import Run, load_run
 from .table import WeightTable
@@ -31,12 +32,17 @@ POLICIES = Registry(
         "fixed": ".fixed:Fixed",
         "random": ".fixed:Random",
         "min-variance": ".min_variance:MinVariance",
+        "hrp": ".optimisers:HRP",
+        "skfolio": ".optimisers:Skfolio",
         **online.NAMES,
         **rl.NAMES,
         **qd.NAMES,
         **hedge.NAMES,
     },
 )
+
+GROUPS: Mapping[str, Sequence[str]] = online.GROUPS
+"""Names that stand for several policies in a list."""
 
 _TABLE_SUFFIXES = (".csv", ".gz", ".parquet")
 _WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
@@ -48,8 +54,8 @@ def make_policy(
     """A policy and its name.
 
     `spec` is a name with any settings (`eg:eta=0.01`), a saved run's folder, a file of weights,
-    `file.py:name`, a DataFrame of weights, a Stable-Baselines3 model, a function, a class or a `Policy`.
-    `features` are the plug-ins that a saved run needs.
+    `file.py:name`, a DataFrame of weights, a Stable-Baselines3 model, a skfolio optimiser, a function,
+    a class or a `Policy`. `features` are the plug-ins that a saved run needs.
     """
     if isinstance(spec, pd.DataFrame):
         return "weights", WeightTable(as_numbers(by_date(spec)))
@@ -64,6 +70,11 @@ def make_policy(
     if isinstance(spec, str) and (is_file_spec(text) or text.partition(":")[0] in POLICIES.names()):
         name, code, values = POLICIES.resolve(text)
         return _from_code(name, code, {**values, **settings})
+    if isinstance(spec, str) and (group := text.partition(":")[0]) in GROUPS:
+        raise SettingError(
+            f"'{group}' is a group, which takes no settings or label and works only in a backtest's list. "
+            f"Name one of {some_of(GROUPS[group], 30)}."
+        )
     if path.suffix.lower() in _TABLE_SUFFIXES and not path.is_dir():
         return path.name.partition(".")[0], WeightTable(as_numbers(by_date(read_table(path))))
     if path.suffix == ".zip":
@@ -73,7 +84,7 @@ def make_policy(
     if path.exists() or len(path.parts) > 1:
         run = load_run(path, features=features)
         return run.name, run
-    raise unknown("policy", text.partition(":")[0], POLICIES.names())
+    raise unknown("policy", text.partition(":")[0], [*POLICIES.names(), *GROUPS])
 
 
 def label_policies(
@@ -83,7 +94,7 @@ def label_policies(
     if isinstance(specs, Mapping):
         named = [(str(label), make_policy(spec, features)[1]) for label, spec in specs.items()]
     else:
-        named = [make_policy(spec, features) for spec in specs]
+        named = [make_policy(spec, features) for spec in _without_groups(list(specs))]
     policies, taken = {}, {"benchmark", "date"}
     for name, policy in named:
         stem = re.sub(r"[^\w.-]+", "_", name).strip("._-")[:80] or "policy"
@@ -97,7 +108,22 @@ def label_policies(
     return policies
 
 
+def _without_groups(specs: list[Any]) -> Iterator[Any]:
+    """The specs, with each group replaced by those of its members that are not there yet."""
+    present = {spec for spec in specs if isinstance(spec, str)}
+    for spec in specs:
+        if isinstance(spec, str) and spec in GROUPS:
+            yield from (name for name in GROUPS[spec] if name not in present)
+            present.update(GROUPS[spec])
+        else:
+            yield spec
+
+
 def _from_code(name: str, code: Any, values: dict[str, Any]) -> tuple[str, Policy]:
+    if is_optimiser(code):
+        code, values = Skfolio, {"optimiser": code, **values}
+    if isinstance(code, type) and issubclass(code, Rolling):
+        return name, code.with_settings(values)
     if code is Fixed:
         return name, build(Fixed, {"weights": values})
     if getattr(code, "__module__", "").startswith(f"{__package__}."):

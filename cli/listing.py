@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ..agents import POLICIES
+from ..agents.catalogue import GROUPS
 from ..core.options import options_of
 from ..core.plugins import Registry
 from ..core.settings import PPOSettings
@@ -26,7 +27,7 @@ _OTHER_FEATURES = {"NAME": "Any other stockstats indicator (atr_14), or a column
 
 def print_listing(kind: str | None) -> None:
     sections = {
-        "policies": lambda: _described(POLICIES),
+        "policies": lambda: _described(POLICIES) | _groups(),
         "rewards": lambda: _described(REWARDS),
         "features": lambda: FROM_THE_ENV | _described(FEATURES) | _OTHER_FEATURES,
         "benchmarks": lambda: _BENCHMARKS,
@@ -42,6 +43,10 @@ def print_listing(kind: str | None) -> None:
         out.print(table, "")
 
 
+def _groups() -> dict[str, str]:
+    return {name: f"A group: {', '.join(members)}." for name, members in GROUPS.items()}
+
+
 def _described(registry: Registry) -> dict[str, str]:
     texts = {}
     for name in registry.names():
@@ -53,7 +58,9 @@ def _described(registry: Registry) -> dict[str, str]:
 
 def _settings_of(code: Any) -> list[str]:
     if fields := options_of(code):
-        shown = {name: field for name, field in fields.items() if not field.is_required()}
+        shown = {
+            name: field for name, field in fields.items() if field.description and not field.is_required()
+        }
         if options_of(PPOSettings).keys() <= shown.keys():  # `train --help` has these.
             shown = {name: field for name, field in shown.items() if name not in options_of(PPOSettings)}
         return [

@@ -20,3 +20,16 @@ NAMES = {
     "best-stock": ".online.hindsight:BestStock",
     "bcrp": ".online.hindsight:BCRP",
 }
+
+_WINNERS = ("up", "eg", "ons")
+_LOSERS = ("anticor", "anticor2", "pamr", "pamr2", "cwmr", "olmar", "olmar2")
+_PATTERNS = ("bk", "bnn", "corn-k", "racorn-k", "racorn-c-k")
+
+GROUPS = {
+    "follow-winner": _WINNERS,
+    "follow-loser": _LOSERS,
+    "pattern-matching": _PATTERNS,
+    # The sixteen rows of the RACORN-K paper's table.
+    "online": ("hold", "equal", *_WINNERS, *(name for name in _LOSERS if name != "pamr"), *_PATTERNS),
+    "hindsight": ("best-stock", "bcrp"),
+}

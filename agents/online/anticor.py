@@ -97,7 +97,8 @@ def _advance(
                 portfolio += listed[t] / max(listed[t].sum(), 1)
             if t >= 2 * window:
                 _transfer(portfolio, logs[t - 2 * window + 1 : t + 1], listed[t])
-            advice[t - start, e] = portfolio
+            for i in range(assets):  # Numba takes seconds longer to compile an assignment to a slice.
+                advice[t - start, e, i] = portfolio[i]
     return advice, earned
 
 
@@ -107,7 +108,9 @@ def _transfer(portfolio: np.ndarray, logs: np.ndarray, listed: np.ndarray) -> No
     earlier, _ = _standardised(logs[: len(logs) // 2], listed)
     later, means = _standardised(logs[len(logs) // 2 :], listed)
     correlations = earlier.T @ later
-    reversal, moved = np.maximum(-np.diag(correlations), 0.0), np.zeros(len(portfolio))
+    reversal, moved = np.empty(len(portfolio)), np.zeros(len(portfolio))
+    for i in range(len(portfolio)):
+        reversal[i] = max(-correlations[i, i], 0.0)
     for i in range(len(portfolio)):
         if portfolio[i] == 0:
             continue
@@ -121,7 +124,8 @@ def _transfer(portfolio: np.ndarray, logs: np.ndarray, listed: np.ndarray) -> No
                 moved[j] += share * claims[j]
         else:
             moved[i] += portfolio[i]
-    portfolio[:] = moved
+    for i in range(len(portfolio)):
+        portfolio[i] = moved[i]
 
 
 @njit(cache=True)

@@ -110,13 +110,12 @@ def _moving_average(relatives: np.ndarray, window: int) -> np.ndarray:
     """The mean of the last prices over the latest. The published warm-up: nothing, then the last relative."""
     forecasts = np.ones(relatives.shape)
     for t in range(2, len(relatives)):
-        if t <= window:
-            forecasts[t] = relatives[t]
-            continue
-        for day in range(t - window + 2, t + 1):
-            for i in range(relatives.shape[1]):
-                forecasts[t, i] = 1 + forecasts[t, i] / relatives[day, i]
-        forecasts[t] /= window
+        if t > window:
+            for day in range(t - window + 2, t + 1):
+                for i in range(relatives.shape[1]):
+                    forecasts[t, i] = 1 + forecasts[t, i] / relatives[day, i]
+        for i in range(relatives.shape[1]):
+            forecasts[t, i] = forecasts[t, i] / window if t > window else relatives[t, i]
     return forecasts
 
 

@@ -30,7 +30,7 @@ class UP(Policy):
         returns = torch.tensor(market.relatives[1:], device=device) - 1
 
         portfolios, wealth = torch.empty_like(listed), draws.new_ones((self.samples, 1))
-        size = min(max(room_on(device) // (4 * self.samples), 1), _MOST_DAYS_IN_A_BLOCK)
+        size = min(max(room_on(device) // (2 * self.samples), 1), _MOST_DAYS_IN_A_BLOCK)
         with progress("up", len(listed)) as advance:
             for start in range(0, len(listed), size):
                 days = slice(start, start + size)

@@ -57,7 +57,7 @@ def _newton_step(
 ) -> Tensor:
     samples = objective.samples
     sizes = samples.sizes.unsqueeze(1)
-    effects = table / (1 + objective.returns).unsqueeze(1)  # Of each weight on each day's log growth.
+    effects = table * objective.discounts.unsqueeze(1)  # Of each weight on each day's log growth.
     moments = samples.total(effects @ effects.mT) / sizes.unsqueeze(2)
     ridge = torch.diag_embed(moments.diagonal(dim1=1, dim2=2) * _RIDGE + 1e-30)
     if not objective.risk:

@@ -22,6 +22,11 @@ class Objective:
         return self.returns.log1p()
 
     @cached_property
+    def discounts(self) -> Tensor:
+        """The derivative of each day's log growth by its return."""
+        return (1 + self.returns).reciprocal_()
+
+    @cached_property
     def growth(self) -> Tensor:
         return self.samples.mean(self.logs)
 
@@ -32,7 +37,7 @@ class Objective:
     @cached_property
     def surprises(self) -> Tensor:
         """Each day's log growth less the mean."""
-        return (self.logs - self.samples.spread(self.growth).unsqueeze(1)) * self.samples.days.sign()
+        return self.logs.addcmul(self.samples.spread(self.growth).unsqueeze(1), self.samples.real, value=-1)
 
     @cached_property
     def bessel(self) -> Tensor:
@@ -51,10 +56,11 @@ class Objective:
 
     def slopes(self) -> Tensor:
         """The derivative by each day's return. Weighting the assets' returns by it gives the gradient."""
-        slopes = self.samples.shares / (1 + self.returns)
+        importance = self.samples.shares()
         if self.risk:
-            slopes *= 1 - self.samples.spread(self.aversion).unsqueeze(1) * self.surprises
-        return slopes
+            aversion = self.samples.spread(self.aversion / self.samples.sizes).unsqueeze(1)
+            importance.addcmul_(aversion, self.surprises, value=-1)
+        return importance.mul_(self.discounts)
 
 
 def gap(gradient: Tensor, weights: Tensor, allowed: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ def room_on(device: torch.device) -> int:
     """The numbers that one working tensor may hold: a CPU wants to stay in cache, a GPU wants few launches."""
     if device.type == "cuda":
         return min(torch.cuda.get_device_properties(device).total_memory // 512, 2**27)
-    return 2**21
+    return 2**20
 
 
 def tiles_for(sizes: Tensor) -> Tensor:
@@ -49,9 +49,13 @@ class Samples:
         return Samples(self.days.index_select(0, tiles), self.sizes[chosen], owner), tiles
 
     @cached_property
+    def real(self) -> Tensor:
+        """1 for a sample's own days, and 0 for the filling."""
+        return self.days.sign().double()
+
     def shares(self) -> Tensor:
-        """Each day's weight in its sample's mean; 0 for the filling."""
-        return self.days.sign() * self.spread(1 / self.sizes.double()).unsqueeze(1)
+        """Each day's weight in its sample's mean."""
+        return self.real * self.spread(1 / self.sizes.double()).unsqueeze(1)
 
     def spread(self, by_sample: Tensor) -> Tensor:
         return by_sample.index_select(0, self.owner)

@@ -55,7 +55,7 @@ class _Search:
 
     def __init__(self, returns: Returns, samples: Samples, allowed: Tensor) -> None:
         self.returns, self.samples = returns, samples
-        means = samples.weighted_rows(returns.by_day, samples.shares)
+        means = samples.weighted_rows(returns.by_day, samples.shares())
         self.tied, self.first = first_twins(returns.by_day, samples, means, allowed)
         self.allowed = allowed.clone()
         self.allowed[self.tied] &= self.first == torch.arange(allowed.shape[1], device=allowed.device)

@@ -19,7 +19,7 @@ def first_twins(returns: Tensor, samples: Samples, means: Tensor, allowed: Tenso
 
     # Twins also agree in a mean that weights the days erratically, and other assets do not.
     samples, _ = samples.select(tied)
-    marks = samples.weighted_rows(returns, samples.shares * (2 + samples.days.double().square().sin()))
+    marks = samples.weighted_rows(returns, samples.shares() * (2 + samples.days.double().square().sin()))
     marks, order = marks.masked_fill(~allowed[tied], torch.nan).sort(1)
     same = (marks.diff(dim=1) < 3 * _SAME) & (means[tied].gather(1, order).diff(dim=1).abs() < _SAME)
     family = pad((~same).cumsum(1), (1, 0))

@@ -81,10 +81,10 @@ def play(panel: Panel, scenario: Scenario) -> np.ndarray:
 def _blocks(panel: Panel, days: np.ndarray, assets: int, room: int) -> Iterator[slice]:
     """Runs of days whose comparisons with the past, and whose portfolios, fit in the room."""
     portfolios = max(panel.samples * len(panel.risks), max(panel.windows)) * assets
-    compared = (days + 1) * max(len(panel.windows), 4) // 2
+    compared = (days + 1) * max(len(panel.windows), 4) // 4
     start = 0
     while start < len(days):
-        ahead = compared[start : start + max(2 * room // portfolios, 1)]
+        ahead = compared[start : start + max(4 * room // portfolios, 1)]
         size = max(int((ahead * np.arange(1, len(ahead) + 1) <= room).sum()), 1)
         yield slice(start, start + size)
         start += size
