@@ -1,6 +1,6 @@
 """The interface that every policy has."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -34,6 +34,11 @@ class Policy:
     def needs_fit(self) -> bool:
         return type(self).fit is not Policy.fit
 
+    @property
+    def components(self) -> Sequence["Policy"]:
+        """The policies whose mean this one holds, such as an agent's seeds."""
+        return ()
+
     def history(self, market: Market) -> int:
         """The bars that must lie before the first decision."""
         return 0
@@ -45,3 +50,8 @@ class Policy:
     def plan(self, scenario: Scenario) -> Plan:
         """Decide on each of `scenario.days`, using the market only up to that day's close."""
         raise NotImplementedError
+
+
+def mean_plan(plans: Sequence[Plan]) -> Plan:
+    """The mean of plans that trade on every day."""
+    return Plan(np.mean([plan.targets for plan in plans], axis=0))

@@ -3,8 +3,10 @@
 import hashlib
 import importlib
 import json
+import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,18 +16,21 @@ import safetensors.torch
 
 from ..core.errors import FoliogymError, RunError
 from ..core.files import staged
-from ..core.options import build, values_of
+from ..core.options import build
 from ..core.plugins import is_file_spec
 from ..core.settings import Terms
+from ..core.trees import read_tree
 from ..envs import Scenario
-from ..features import FEATURES
+from ..features import FEATURES, Feature
 from ..features.catalogue import load_plugin
 from ..markets import Market
 from . import hedge, qd, rl
 from .policy import Plan, Policy
+from .rl.workspace import RECORD, Workspace
+
+logger = logging.getLogger(__name__)
 
 FORMAT = 1
-_RECORD, _WEIGHTS = "run.json", "weights.safetensors"
 
 # The only classes that a run can name. Each has `to_record()` and `from_record(record, tensors, plugins)`.
 _STORABLE = rl.STORABLE | qd.STORABLE | hedge.STORABLE
@@ -37,9 +42,16 @@ class Run(Policy):
 
     name: str
     policy: Policy
-    terms: Terms
     record: dict[str, Any]
-    """`agent`, `settings`, `seed`, `data` and `versions`, as in `run.json`."""
+    """`agent`, `settings`, `seed`, `terms`, `data` and `versions`, as in `run.json`."""
+
+    @property
+    def terms(self) -> Terms:
+        return build(Terms, self.record["terms"])
+
+    @property
+    def components(self) -> Sequence[Policy]:
+        return self.policy.components
 
     @property
     def fitted_until(self) -> str:
@@ -59,16 +71,18 @@ class Run(Policy):
             raise RunError(f"'{self.name}' cannot be saved: only foliogym's own agents can.")
         stored, tensors = policy.to_record()
         weights = safetensors.torch.save(tensors)
-        record = {
-            "format": FORMAT,
-            **self.record,
-            "terms": values_of(self.terms),
+        record = self.record | {
             "policy": {"type": type(policy).__name__, **stored},
-            "weights_digest": hashlib.sha256(weights).hexdigest(),
+            "weights": _weights_name(weights),
         }
-        with staged(folder) as stage:
-            (stage / _WEIGHTS).write_bytes(weights)
-            (stage / _RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+        # The weights get a new name and the record moves in last, so a kill leaves the old run or the new one.
+        with staged(folder, last=RECORD) as stage:
+            (stage / record["weights"]).write_bytes(weights)
+            (stage / RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+        for outdated in folder.glob(f"weights-{'[0-9a-f]' * 16}.safetensors"):
+            if outdated.name != record["weights"]:
+                outdated.unlink()
+        Workspace(folder, record).remove_other_checkpoints()
         self.name = folder.resolve().name
 
 
@@ -79,28 +93,65 @@ def check_destination(folder: Path, *, overwrite: bool) -> None:
         raise RunError(
             f"A run cannot be saved in {folder}: {nearest} is not a folder that can be written to."
         )
-    if not overwrite and any((folder / name).exists() for name in (_RECORD, _WEIGHTS)):
-        raise RunError(f"{folder} already holds a run. Choose another --out, or add --overwrite.")
+    if not overwrite and (folder / RECORD).exists():
+        raise RunError(f"{folder} already holds a run. Choose another --out, or add --resume or --overwrite.")
 
 
 def load_run(folder: str | os.PathLike[str], *, features: Sequence[Any] = ()) -> Run:
     """Open a saved run. Pass again, as `features`, any feature plug-ins that it was trained with."""
     folder = Path(folder).expanduser()
-    if not (folder / _RECORD).is_file():
-        raise RunError(f"There is no saved run in {folder}: it has no {_RECORD}.")
+    record = read_record(folder)
     plugins = {feature.name: feature for feature in map(load_plugin, filter(_is_plugin, features))}
-    try:
-        record = json.loads((folder / _RECORD).read_bytes())
-        if (version := record.pop("format")) > FORMAT:
-            raise RunError(f"{folder} has format {version}, from a newer foliogym. Upgrade to open it.")
-        stored, terms = record.pop("policy"), build(Terms, record.pop("terms"))
-        cls = getattr(importlib.import_module(_STORABLE[stored["type"]], __package__), stored["type"])
-        weights = (folder / _WEIGHTS).read_bytes()
-        if hashlib.sha256(weights).hexdigest() != record.pop("weights_digest"):
-            raise ValueError(f"{_WEIGHTS} is not the file that was saved")
-        policy = cls.from_record(stored, safetensors.torch.load(weights), plugins)
-        if missing := {"source", "assets", "end", "digest"} - record["data"].keys():
+    with _damage_reported(folder):
+        stored = record.pop("policy")
+        if stored is None:
+            policy = _unfinished_policy(Workspace(folder, record), plugins)
+        else:
+            cls = getattr(importlib.import_module(_STORABLE[stored["type"]], __package__), stored["type"])
+            weights = (folder / Path(record["weights"]).name).read_bytes()
+            if _weights_name(weights) != record.pop("weights"):
+                raise ValueError("the weights are not those that were saved")
+            policy = cls.from_record(stored, safetensors.torch.load(weights), plugins)
+        return Run(folder.resolve().name, policy, record)
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    if not (folder / RECORD).is_file():
+        raise RunError(f"There is no saved run in {folder}: it has no {RECORD}.")
+    with _damage_reported(folder):
+        record = json.loads((folder / RECORD).read_bytes())
+        if record["format"] > FORMAT:
+            raise RunError(
+                f"{folder} has format {record['format']}, from a newer foliogym. Upgrade to open it."
+            )
+        missing = {"agent", "settings", "seed", "terms", "policy", "training_id"} - record.keys()
+        if (
+            missing := missing
+            or {"source", "reading", "assets", "start", "end", "digest"} - record["data"].keys()
+        ):
             raise KeyError(*missing)
+        return record
+
+
+def _unfinished_policy(workspace: Workspace, plugins: Mapping[str, Feature]) -> Policy:
+    from .rl.ensemble import NetworkAgent, as_one
+
+    logger.warning(
+        "%s is unfinished, so it acts as its best checkpoint so far. --resume goes on.", workspace.folder
+    )
+    if not (files := workspace.checkpoint_files()):
+        raise ValueError("its checkpoints are missing")
+    return as_one([NetworkAgent.from_record(*read_tree(file)["agent"], plugins) for file in files])
+
+
+def _weights_name(weights: bytes) -> str:
+    return f"weights-{hashlib.sha256(weights).hexdigest()[:16]}.safetensors"
+
+
+@contextmanager
+def _damage_reported(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except FoliogymError:
         raise
     except (
@@ -113,7 +164,6 @@ def load_run(folder: str | os.PathLike[str], *, features: Sequence[Any] = ()) ->
         safetensors.SafetensorError,
     ) as error:
         raise RunError(f"The run in {folder} is damaged ({type(error).__name__}: {error}).") from error
-    return Run(folder.resolve().name, policy, terms, record)
 
 
 def _is_plugin(spec: Any) -> bool:

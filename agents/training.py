@@ -3,95 +3,127 @@
 import dataclasses
 import logging
 import os
+import uuid
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from ..core.devices import pick_device
 from ..core.errors import SettingError
-from ..core.options import build_each, options_of, values_of
-from ..core.plugins import describe, is_file_spec
+from ..core.options import build_each, given_for, values_of
+from ..core.plugins import Registry, absolute, describe, is_file_spec
+from ..core.reading import Reading
 from ..core.settings import Runtime, Terms, Window
 from ..envs import REWARDS, Scenario
 from ..envs.scenario import scenario_rows
+from ..features import FEATURES
 from ..markets.loading import Data, load_market
 from ..markets.windows import holdout_row
 from .catalogue import make_policy
 from .policy import Policy
-from .runs import Run, check_destination
+from .resuming import refuse_changes, resumed_arguments
+from .rl.learner import Learner
+from .rl.workspace import Workspace
+from .runs import FORMAT, Run, check_destination, read_record
 
 logger = logging.getLogger(__name__)
 
+_SHARED = (Window, Terms, Runtime, Reading)
 _LIBRARIES = ("foliogym", "torch", "stable-baselines3", "gymnasium", "stockstats", "numpy", "pandas")
 
 
 def train(
     market: Data = None,
-    agent: Any = "ppo",
+    agent: Any = None,
     *,
     assets: Any = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
+    resume: bool = False,
     **options: Any,
 ) -> Run:
-    """Train `agent`, and save the run in the folder `out` if one is given.
+    """Train `agent` (by default `ppo`), and save the run in the folder `out` if one is given.
 
-    `options` are the fields of `Window`, `Terms` and `Runtime`, the agent's settings, and `preset`.
+    `options` are the fields of `Window`, `Terms`, `Runtime` and `Reading`, the agent's settings, and `preset`.
     With no `end`, the last fifth of the days is kept back for `backtest`.
+    With `resume`, the run in `out` goes on from its checkpoint, and supplies all that is not given.
     """
-    shared = {
-        name: options.pop(name)
-        for cls in (Window, Terms, Runtime)
-        for name in options_of(cls)
-        if name in options
-    }
-    window, terms, runtime = build_each(shared, Window, Terms, Runtime)
-    name, policy = make_policy(agent, settings=options)
+    folder = None if out is None else Path(out).expanduser().resolve()
+    saved = None
+    if resume:
+        if folder is None or overwrite:
+            raise SettingError("--resume needs --out, the folder of the run, and excludes --overwrite.")
+        saved = read_record(folder)
+        market, agent, assets, options = resumed_arguments(saved, market, agent, assets, options)
+    shared = {name: options.pop(name) for cls in _SHARED for name in given_for(cls, options)}
+    window, terms, runtime, _ = build_each(shared, *_SHARED)
+    name, policy = make_policy(agent or "ppo", settings=options)
     if not policy.needs_fit:
         raise SettingError(f"'{name}' has nothing to train. Pass it to `evaluate` as it is.")
-    if out is not None:
+    if folder is not None:
         if not dataclasses.is_dataclass(policy):
             raise SettingError(f"'{name}' cannot be saved. Pass it to `evaluate`, which fits it.")
-        check_destination(Path(out).expanduser(), overwrite=overwrite)
+        check_destination(folder, overwrite=overwrite or resume)
 
-    market = load_market(market, assets)
+    market = load_market(market, assets, **given_for(Reading, shared))
     first, last = scenario_rows(market, terms, window, policy.history(market))
     if window.end is None:
         last = holdout_row(first, last)
     scenario = Scenario(market, terms, first, last, pick_device(runtime.device, parallel=True), runtime.seed)
+    record = _record(name, policy, scenario)
+    if saved is not None:
+        refuse_changes(saved, record)
+        record["training_id"] = saved["training_id"]
     logger.info(
         "Training %s on %s to %s (%s).", name, market.day(first + 1), market.day(last), scenario.device
     )
-    record = {
+
+    if folder is not None and isinstance(policy, Learner):
+        run = Run(name, policy.fit(scenario, Workspace(folder, record, resume)), record)
+    else:
+        run = Run(name, policy.fit(scenario), record)
+    if folder is not None:
+        run.save(folder, overwrite=True)
+    return run
+
+
+def _record(name: str, policy: Policy, scenario: Scenario) -> dict[str, Any]:
+    market = scenario.market
+    return {
+        "format": FORMAT,
+        "training_id": uuid.uuid4().hex[:8],
         "agent": name,
         "settings": _settings_of(policy),
-        "seed": runtime.seed,
+        "seed": scenario.seed,
+        "terms": values_of(scenario.terms),
         "data": {
             "source": market.source,
             "reading": dict(market.reading),
             "assets": list(market.assets),
-            "start": market.day(first + 1),
-            "end": market.day(last),
+            "start": market.day(scenario.first + 1),
+            "end": market.day(-1),
             "periods_per_year": market.periods_per_year,
-            "digest": scenario.market.digest,
+            "digest": market.digest,
         },
         "versions": {library: version(library) for library in _LIBRARIES},
     }
-    run = Run(name, policy.fit(scenario), scenario.terms, record)
-    if out is not None:
-        run.save(out, overwrite=overwrite)
-    return run
 
 
 def _settings_of(policy: Policy) -> dict[str, Any]:
     """The settings as JSON, with a name and digest in place of each plug-in."""
     values = values_of(policy) if dataclasses.is_dataclass(policy) else {}
-    if isinstance(reward := values.get("reward"), str) and is_file_spec(reward):
-        values["reward"] = describe(REWARDS.resolve(reward)[1]) | {"given_as": reward}
-    return {name: _plain(value) for name, value in values.items()}
+    registries = {"reward": REWARDS, "features": FEATURES}
+    return {name: _plain(value, registries.get(name)) for name, value in values.items()}
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, registry: Registry | None) -> Any:
     if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
+        return [_plain(item, registry) for item in value]
+    if (
+        registry
+        and isinstance(value, str)
+        and (is_file_spec(value) or value.partition(":")[0] in registry.installed())
+    ):
+        _, plugin, values = registry.resolve(value)
+        return describe(plugin) | {"settings": values, "given_as": absolute(value)}
     return describe(value) if callable(value) else value

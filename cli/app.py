@@ -46,13 +46,15 @@ def train(**options: Any) -> None:
     from ..markets import load_market
     from .market_summary import describe_market
 
-    reading = {name: options.pop(name) for name in given_for(Reading, options)}
-    market = load_market(options.pop("data", None), options.pop("assets", None), **reading)
-    describe_market(market)
-    out = options.pop("out", None) or _unused_folder(options.get("agent", "ppo"))
-    run = agents.train(market, out=out, **options)
+    market = options.pop("data", None)
+    if not options.get("resume"):
+        reading = {name: options.pop(name) for name in given_for(Reading, options)}
+        market = load_market(market, options.pop("assets", None), **reading)
+        describe_market(market)
+        options.setdefault("out", _unused_folder(options.get("agent", "ppo")))
+    run, out = agents.train(market, **options), options["out"]
     console.say(f"Saved the run in {out}.")
-    if run.fitted_until != market.day(-1):
+    if options.get("resume") or run.fitted_until != market.day(-1):
         console.say(f"Test it on the days after {run.fitted_until}: foliogym evaluate {out} eg ons hold")
 
 

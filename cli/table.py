@@ -43,6 +43,12 @@ def print_result(result: Result) -> None:
     for table in tables:
         out.print()
         out.print(table)
+    for label, seeds in result.seeds.groupby(level="policy", sort=False):
+        out.print(
+            f"\n{label} holds the mean of {len(seeds)} seeds. On their own, their CAGR runs from {seeds.cagr.min():.1%} "
+            f"to {seeds.cagr.max():.1%}, and their Sharpe ratio from {seeds.sharpe.min():.2f} to {seeds.sharpe.max():.2f}.",
+            soft_wrap=True,
+        )
     out.print(
         "\nFigures are a year's, after costs. One window is one sample: a lead here may be luck.",
         soft_wrap=True,

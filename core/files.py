@@ -1,5 +1,6 @@
 """Writing results so that a failure leaves no half-written file."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,19 +8,20 @@ from pathlib import Path
 
 
 @contextmanager
-def staged(folder: Path) -> Iterator[Path]:
-    """Give a scratch folder, whose files move into `folder` only once all of them are written."""
-    folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    beside = folder if folder.is_dir() else folder.parent
-    with tempfile.TemporaryDirectory(prefix=".foliogym-", dir=beside) as scratch:
-        stage = Path(scratch) / "stage"
-        stage.mkdir()
+def staged(folder: Path, last: str = "") -> Iterator[Path]:
+    """Give a scratch folder, whose files move into `folder` only once all of them are written.
+
+    The file named `last` moves after the others, so it may refer to them.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".foliogym-", dir=folder) as scratch:
+        stage = Path(scratch)
         yield stage
-        if not folder.exists():
-            stage.rename(folder)
-            return
-        for file in [path for path in stage.rglob("*") if path.is_file()]:
+        files = [path for path in stage.rglob("*") if path.is_file()]
+        for file in files:
+            with file.open("rb+") as written:  # A full disk may only show now.
+                os.fsync(written.fileno())
+        for file in sorted(files, key=lambda path: path.name == last):
             destination = folder / file.relative_to(stage)
             destination.parent.mkdir(parents=True, exist_ok=True)
             file.replace(destination)

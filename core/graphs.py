@@ -44,3 +44,9 @@ class Graphed:
             self._work()
         self._graph = graph
         graph.replay()
+
+
+def set_learning_rate(optimiser: torch.optim.Optimizer, rate: torch.Tensor) -> None:
+    """Set the rate where a recorded optimiser step will read it. Pass the same tensor every time."""
+    for group in optimiser.param_groups:
+        group["lr"], group["capturable"] = (rate, True) if rate.is_cuda else (float(rate), False)

@@ -9,8 +9,8 @@ import sys
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
-from importlib.metadata import entry_points
+from functools import cache, partial
+from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from typing import Any
 
@@ -30,14 +30,16 @@ class Registry:
         self._package = package
 
     def names(self) -> list[str]:
-        installed = sorted(entry_points(group=self._group).names - set(self.built_in))
-        return [*self.built_in, *installed]
+        return [*self.built_in, *self.installed()]
+
+    def installed(self) -> list[str]:
+        return sorted(_entry_points(self._group).names - set(self.built_in))
 
     def load(self, name: str) -> Any:
         if name in self.built_in:
             module, attribute = self.built_in[name].split(":")
             return getattr(importlib.import_module(module, self._package), attribute)
-        for entry in entry_points(group=self._group, name=name):
+        for entry in _entry_points(self._group).select(name=name):
             with blame(self.kind, name):
                 return entry.load()
         raise unknown(self.kind, name, self.names())
@@ -51,8 +53,19 @@ class Registry:
         return name, self.load(name), parse_pairs(settings)
 
 
+@cache
+def _entry_points(group: str) -> EntryPoints:
+    return entry_points(group=group)  # Reads every installed package's metadata.
+
+
 def is_file_spec(spec: str) -> bool:
     return _FILE_SPEC.fullmatch(spec) is not None
+
+
+def absolute(spec: Any) -> Any:
+    """The same plug-in, named so that a process in another folder finds it."""
+    match = _FILE_SPEC.fullmatch(spec) if isinstance(spec, str) else None
+    return f"{Path(match['path']).expanduser().resolve()}{spec[match.end('path') :]}" if match else spec
 
 
 def name_of(plugin: Any) -> str:
@@ -105,6 +118,10 @@ def _load_from_file(kind: str, path: Path, name: str | None) -> Any:
         sys.path.append(str(path.parent))
     with blame(kind, name):
         spec.loader.exec_module(module)
+    # Worker processes cannot import it by name, so its code travels with their jobs.
+    import cloudpickle
+
+    cloudpickle.register_pickle_by_value(module)
     if not hasattr(module, name):
         defined = [
             key for key, value in vars(module).items() if getattr(value, "__module__", "") == module_name

@@ -14,7 +14,7 @@ from ..features import Scaling
 from ..features.catalogue import note_missing_ranges
 from ..markets.loading import Data, load_market
 from .interface import Covariance, Interface, fit_interface, history_needed
-from .lanes import Lanes
+from .lanes import Lanes, State
 from .observer import Observer
 from .rewards import Reward
 from .scenario import Scenario, scenario_rows
@@ -34,6 +34,11 @@ class BatchedEnv:
     ) -> None:
         if num_envs < 1:
             raise SettingError(f"num_envs must be at least 1, not {num_envs}.")
+        if scenario.days[-1] < interface.lookback:
+            raise SettingError(
+                f"No asset has the {interface.lookback} bars of history that the features need by "
+                f"{scenario.market.day(-1)}. Give more data, a later --end or a shorter --lookback."
+            )
         actions, limits = interface.actions, scenario.broker.limits
         if limits is not None and not (actions.with_cash or actions.long_short):
             limits.require_room()
@@ -52,6 +57,16 @@ class BatchedEnv:
     def reset(self, rng: np.random.Generator, *, stagger: bool = False) -> None:
         self.state = self.lanes.start(self.num_envs, rng, stagger=stagger)
         self.reward.reset(~self._never)
+
+    def pin_state(self, pinned: State | None = None) -> State:
+        """Move the state, without gradients, into `pinned` or new tensors. A CUDA graph needs fixed addresses."""
+        if pinned is None:
+            pinned = State(*(part.detach().clone() for part in self.state))
+        else:
+            for kept, new in zip(pinned, self.state, strict=True):
+                kept.copy_(new.detach())
+        self.state = pinned
+        return pinned
 
     def restart(self, mask: Tensor) -> None:
         """Begin a new episode in the lanes of `mask`."""
@@ -91,22 +106,6 @@ def make_batch(
     market = load_market(market, assets)
     first, last = scenario_rows(market, terms, window, history_needed(settings, market))
     scenario = Scenario(market, terms, first, last, pick_device(runtime.device), runtime.seed)
-    return training_batch(scenario, settings, num_envs, covariance, scaling)
-
-
-def training_batch(
-    scenario: Scenario,
-    settings: AgentSettings,
-    num_envs: int,
-    covariance: Covariance,
-    scaling: Scaling | None = None,
-) -> BatchedEnv:
-    """An env with a new interface, fitted on the scenario's window."""
     interface = fit_interface(scenario, settings, covariance, scaling)
-    if scenario.days[-1] < interface.lookback:
-        raise SettingError(
-            f"No asset has the {interface.lookback} bars of history that the features need by "
-            f"{scenario.market.day(-1)}. Give more data, a later --end or a shorter --lookback."
-        )
     note_missing_ranges(interface.features, scenario.market)
     return BatchedEnv(scenario, interface, num_envs, settings.reward, settings.episode_length)

@@ -86,6 +86,10 @@ class Lanes:
         skip = rng.integers(0, self.episode_length, lanes) if stagger else np.zeros(lanes)
         return self._fresh(seed, self.broker.rows(skip))
 
+    def starting_at(self, decisions: Tensor) -> State:
+        """Lanes at the given decisions of a whole-window episode."""
+        return self._fresh(torch.ones_like(decisions), decisions)
+
     def restart(self, state: State, mask: Tensor) -> State:
         """Begin a new episode in the lanes of `mask`."""
         pairs = zip(self._fresh(state.seed, 0), state, strict=True)

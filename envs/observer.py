@@ -64,7 +64,7 @@ class Observer:
             )
         if "holdings_covariance" in self._fields:
             rows = self._rows.index_select(0, state.decision)
-            values = self._in_units(self._covariance.with_portfolio(rows, holdings.float()))
+            values = self._in_units(self._covariance.with_portfolio(rows, holdings.detach().float()))
             available = self.available(state)
             observation[:, self._fields["holdings_covariance"].start] = (
                 values if available is None else values * available

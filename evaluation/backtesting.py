@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..agents import Plan, Policy, Run
 from ..agents.catalogue import label_policies
+from ..agents.policy import mean_plan
 from ..core.devices import pick_device
 from ..core.errors import PluginError, SettingError, some_of
 from ..core.options import build_each
@@ -52,11 +53,15 @@ def backtest(market: Data = None, policies: Any = (), *, assets: Any = None, **o
         )
     scenario = Scenario(market, terms, first, last, pick_device(runtime.device), runtime.seed)
 
-    books, fitted = {}, {}
+    books, fitted, member_books = {}, {}, {}
     for label, policy in policies.items():
         fitted[label] = _fitted(label, policy, scenario, runtime) if policy.needs_fit else policy
-        books[label] = scenario.replay(*_checked(label, fitted[label].plan(scenario), scenario))
-    result = Result(scenario, fitted, books, in_sample)
+        if plans := [_checked(label, member.plan(scenario), scenario) for member in fitted[label].components]:
+            member_books[label] = [scenario.replay(*plan) for plan in plans]
+        books[label] = scenario.replay(
+            *_checked(label, mean_plan(plans) if plans else fitted[label].plan(scenario), scenario)
+        )
+    result = Result(scenario, fitted, books, member_books, in_sample)
     for note in result.notes:
         logger.warning("%s", note)
     return result

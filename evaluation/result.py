@@ -1,7 +1,7 @@
 """What a backtest found."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -27,10 +27,11 @@ class Result:
         scenario: Scenario,
         policies: Mapping[str, Policy],
         books: Mapping[str, Book],
+        member_books: Mapping[str, Sequence[Book]],
         in_sample: Collection[str],
     ) -> None:
         self.scenario, self.policies = scenario, policies
-        self._books, self._in_sample = dict(books), in_sample
+        self._books, self._member_books, self._in_sample = dict(books), member_books, in_sample
         if scenario.benchmark.book is not None:
             self._books[BENCHMARK] = scenario.benchmark.book
 
@@ -63,23 +64,36 @@ class Result:
     @cached_property
     def metrics(self) -> pd.DataFrame:
         """A row of figures per policy."""
-        periods, benchmark = self.scenario.market.periods_per_year, self.returns[BENCHMARK].to_numpy()
-        rows = {}
-        for label, column in self.returns.items():
-            returns, book, policy = (
-                column.to_numpy(),
-                self._books.get(str(label)),
-                self.policies.get(str(label)),
-            )
-            rows[label] = {
-                **performance(returns, self.cash_returns, periods),
-                "turnover": float(book.turnover.mean()) * periods if book else 0.0,
-                "costs": float(book.cost.mean()) * periods if book else 0.0,
-                **against(returns, benchmark, self.cash_returns, periods),
+        rows = [
+            self._figures(column.to_numpy(), self._books.get(str(label)))
+            | {
                 "in_sample": label in self._in_sample,
-                "hindsight": policy is not None and policy.hindsight,
+                "hindsight": label in self.policies and self.policies[label].hindsight,
             }
-        return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="policy"))
+            for label, column in self.returns.items()
+        ]
+        return pd.DataFrame(rows, self.returns.columns.rename("policy"))
+
+    @cached_property
+    def seeds(self) -> pd.DataFrame:
+        """The same figures for each seed, on its own, of the agents that were trained with several."""
+        rows = {
+            (label, number): self._figures(book.growth.cpu().numpy() - 1, book)
+            for label, books in self._member_books.items()
+            for number, book in enumerate(books)
+        }
+        return pd.DataFrame(
+            list(rows.values()), pd.MultiIndex.from_tuples(list(rows), names=["policy", "member"])
+        )
+
+    def _figures(self, returns: np.ndarray, book: Book | None) -> dict[str, float]:
+        periods = self.scenario.market.periods_per_year
+        return {
+            **performance(returns, self.cash_returns, periods),
+            "turnover": float(book.turnover.mean()) * periods if book else 0.0,
+            "costs": float(book.cost.mean()) * periods if book else 0.0,
+            **against(returns, self.returns[BENCHMARK].to_numpy(), self.cash_returns, periods),
+        }
 
     @cached_property
     def notes(self) -> list[str]:
@@ -106,4 +120,8 @@ class Result:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write `metrics.csv`, `returns.csv` and `weights/LABEL.csv`, replacing an earlier result there."""
-        write_tables(Path(folder).expanduser(), self.metrics, self.returns, self.weights)
+        write_tables(
+            Path(folder).expanduser(),
+            {"metrics": self.metrics, "returns": self.returns, "seeds": self.seeds},
+            self.weights,
+        )

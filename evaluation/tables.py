@@ -11,18 +11,22 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write_tables(
-    folder: Path, metrics: pd.DataFrame, returns: pd.DataFrame, weights: Mapping[str, pd.DataFrame]
+    folder: Path, tables: Mapping[str, pd.DataFrame], weights: Mapping[str, pd.DataFrame]
 ) -> None:
-    outdated = _earlier_labels(folder) - weights.keys()
+    earlier = _earlier_labels(folder)
     with staged(folder) as stage:
-        metrics.to_csv(stage / "metrics.csv")
-        returns.to_csv(stage / "returns.csv")
+        for name, table in tables.items():
+            if not table.empty:
+                table.to_csv(stage / f"{name}.csv")
         (stage / "weights").mkdir()
         for label, frame in weights.items():
             frame.rename(columns=_as_text).to_csv(stage / "weights" / f"{label}.csv")
     for file in (folder / "weights").glob("*.csv"):
-        if file.stem in outdated:
+        if file.stem in earlier - weights.keys():
             file.unlink()
+    for name, table in tables.items():
+        if earlier and table.empty:
+            (folder / f"{name}.csv").unlink(missing_ok=True)
 
 
 def _as_text(name: str) -> str:

@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -23,19 +23,34 @@ logger = logging.getLogger(__name__)
 class NetworkAgent(Agent):
     """Acts on its network's mean action, without the noise of training."""
 
-    def __init__(self, interface: Interface, kind: str, hidden: int, network: Network) -> None:
+    def __init__(
+        self,
+        interface: Interface,
+        kind: str,
+        hidden: int,
+        network: Network,
+        *,
+        squashed: bool = False,
+        log: Sequence[dict[str, Any]] = (),
+    ) -> None:
+        self.squashed = squashed
+        """Whether actions pass through tanh, as those of SAC, TD3 and DDPG do."""
+        self.log = list(log)
+        """Training's figures at each checkpoint."""
         self.interface, self.kind, self.hidden = interface, kind, hidden
         self.network = copy.deepcopy(network).cpu().requires_grad_(False)
         self.takes_any_assets = kind == "shared"
 
     def actor(self, device: torch.device) -> Callable[[Tensor], Tensor]:
-        return copy.deepcopy(self.network).to(device).actions
+        return copy.deepcopy(self.network).to(device).actor_function(self.squashed)
 
     def to_record(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         interface = self.interface
         record = {
             "network": self.kind,
             "hidden": self.hidden,
+            "squashed": self.squashed,
+            "log": self.log,
             "assets": interface.assets,
             "features": [_describe_feature(feature) for feature in interface.features],
             "covariance": interface.covariance,
@@ -67,7 +82,14 @@ class NetworkAgent(Agent):
         with torch.random.fork_rng(devices=[]):  # Opening a run must not disturb the caller's random numbers.
             network = make_network(record["network"], interface, record["hidden"])
         network.load_state_dict(tensors)
-        return cls(interface, record["network"], record["hidden"], network)
+        return cls(
+            interface,
+            record["network"],
+            record["hidden"],
+            network,
+            squashed=record["squashed"],
+            log=record["log"],
+        )
 
 
 def _describe_feature(feature: Feature) -> dict[str, Any]:

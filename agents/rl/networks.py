@@ -1,6 +1,7 @@
 """Networks from a batch of observations to mean actions and values."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +21,9 @@ class Network(nn.Module):
 
     def values(self, observations: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def actor_function(self, squashed: bool) -> Callable[[Tensor], Tensor]:
+        return (lambda observations: self.actions(observations).tanh()) if squashed else self.actions
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         return self.actions(observations), self.values(observations)

@@ -18,6 +18,8 @@ def quick(name):
     """The policy, with training cut short where it has such settings."""
     if name == "fixed":
         return make_policy("fixed:A0=0.3,A1=0.2,A2=0.2,A3=0.2")[1]
+    if name == "oracle":
+        return make_policy("oracle:process=trend")[1]
     settings = {key: value for key, value in QUICK.items() if key in options_of(POLICIES.load(name))}
     return make_policy(name, settings=settings)[1]
 

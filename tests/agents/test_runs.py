@@ -40,7 +40,7 @@ def test_a_reloaded_run_acts_as_it_did(options, tmp_path):
     run = train(PRICES, out=tmp_path / "run", **QUICK, **options)
     weights = backtest(PRICES, {"kept": run, "loaded": tmp_path / "run"}).weights
     pd.testing.assert_frame_equal(weights["kept"], weights["loaded"], check_exact=True)
-    assert sorted(file.suffix for file in (tmp_path / "run").iterdir() if file.suffix != ".csv") == [
+    assert sorted(file.suffix for file in (tmp_path / "run").iterdir() if file.is_file()) == [
         ".json",
         ".safetensors",
     ]
@@ -127,12 +127,13 @@ def test_a_run_is_not_overwritten_unasked(folder):
         ("run.json", lambda data: b"[]", "damaged"),
         ("run.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "newer"),
         ("run.json", lambda data: data.replace(b"NetworkAgent", b"Popen"), "damaged"),
-        ("weights.safetensors", lambda data: data[:-9], "damaged"),
-        ("weights.safetensors", lambda data: data[:-9] + bytes(9 * [7]), "damaged"),
+        ("*.safetensors", lambda data: data[:-9], "damaged"),
+        ("*.safetensors", lambda data: data[:-9] + bytes(9 * [7]), "damaged"),
     ],
 )
 def test_a_damaged_or_newer_run_gets_a_clear_error(folder, tmp_path, file, damage, message):
     load_run(folder / "flat").save(tmp_path)
-    (tmp_path / file).write_bytes(damage((tmp_path / file).read_bytes()))
+    (path,) = tmp_path.glob(file)
+    path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(RunError, match=message):
         load_run(tmp_path)

@@ -1,24 +1,16 @@
 """PPO as a policy that `train` and `backtest` can fit."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, ClassVar
 
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger
-
 from ....core.options import settings
-from ....core.progress import Advance, progress
 from ....core.settings import PPOSettings
-from ....envs import Scenario
-from ....envs.batch import training_batch
-from ....envs.interface import history_needed
+from ....envs import BatchedEnv
 from ....envs.sb3_env import PortfolioVecEnv
 from ....features import DEFAULT_FEATURES
-from ....markets import Market
-from ...policy import Policy
-from ..network_agent import NetworkAgent
+from ..learner import Learner
+from ..sb3_trainer import SB3Trainer, on_policy_arguments
+from ..trainer import Trainer, scheduled
 from .algorithm import TensorPPO
 from .policy import PortfolioPolicy
 
@@ -41,66 +33,48 @@ _PUBLISHED = {
     "max_grad_norm": 0.5,
     "exploration": 1.0,
     "scale_reward": False,
+    "validation": 0,
+    "checkpoint_every": 1_024_000,
 }
+
+_FOR_A_GPU = {"lanes": 16_384, "batch_size": 32_768, "steps": 20_000_000, "checkpoint_every": 4_194_304}
 
 
 @settings
-class PPOAgent(PPOSettings, Policy):
+class PPOAgent(PPOSettings, Learner):
     """Proximal policy optimisation. Its settings are the flags of `foliogym train`."""
 
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"published": _PUBLISHED}
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"published": _PUBLISHED, "gpu": _FOR_A_GPU}
 
-    def history(self, market: Market) -> int:
-        return history_needed(self, market)
+    def trainer(self, env: BatchedEnv) -> Trainer:
+        return PPOTrainer(self, env)
 
-    def model(self, scenario: Scenario) -> TensorPPO:
-        """The untrained Stable-Baselines3 model, for those who want its callbacks or logger."""
-        if self.network == "shared":
-            env = training_batch(
-                scenario, replace(self, features=(*self.features, "available")), self.lanes, "summary"
-            )
-        else:
-            env = training_batch(scenario, self, self.lanes, "full")
-        model = TensorPPO(
+
+class PPOTrainer(SB3Trainer):
+    def __init__(self, settings: PPOAgent, env: BatchedEnv) -> None:
+        self._ppo = TensorPPO(
             PortfolioPolicy,
             PortfolioVecEnv(env),
-            scale_reward=self.scale_reward,
-            learning_rate=self.learning_rate,
-            n_steps=self.rollout_steps,
-            batch_size=min(self.batch_size, max(self.lanes * self.rollout_steps, 2)),
-            n_epochs=self.epochs,
-            gamma=self.gamma,
-            gae_lambda=self.gae_lambda,
-            clip_range=self.clip_range,
-            ent_coef=self.entropy_weight,
-            vf_coef=self.value_weight,
-            max_grad_norm=self.max_grad_norm,
-            policy_kwargs={
-                "network": self.network,
-                "hidden": self.hidden,
-                "log_std_init": math.log(self.exploration),
-            },
-            seed=scenario.seed,
+            scale_reward=settings.scale_reward,
+            batch_size=min(settings.batch_size, max(settings.lanes * settings.rollout_steps, 2)),
+            n_epochs=settings.epochs,
+            clip_range_vf=settings.value_clip_range,
+            target_kl=settings.target_kl,
+            **on_policy_arguments(settings, env),
         )
-        model.set_logger(Logger(folder=None, output_formats=[]))
-        return model
+        self._clip_ranges = settings.clip_range, settings.final_clip_range
+        super().__init__(settings, env, self._ppo, self._ppo.policy.network)
 
-    def fit(self, scenario: Scenario) -> NetworkAgent:
-        model = self.model(scenario)
-        rollout = self.lanes * self.rollout_steps
-        with progress("Training PPO", math.ceil(self.steps / rollout) * rollout) as advance:
-            model.learn(self.steps, callback=_ReportProgress(advance, rollout))
-        interface = model.observation_space.interface  # pyright: ignore[reportAttributeAccessIssue]
-        return NetworkAgent(interface, self.network, self.hidden, model.policy.network)
+    def advance(self, done: float) -> dict[str, float]:
+        self._ppo.clip_range = lambda _: scheduled(*self._clip_ranges, done)
+        return super().advance(done)
 
+    def mean_reward(self) -> float:
+        return float(self._ppo.buffer.rewards.mean())
 
-class _ReportProgress(BaseCallback):
-    def __init__(self, advance: Advance, rollout: int) -> None:
-        super().__init__()
-        self._advance, self._rollout = advance, rollout
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"reward_scale": self._ppo.reward_scale}
 
-    def _on_step(self) -> bool:
-        return True
-
-    def _on_rollout_end(self) -> None:
-        self._advance(self._rollout)
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self._ppo.reward_scale = state["reward_scale"]

@@ -26,9 +26,8 @@ class TensorPPO(PPO):
     def __init__(
         self, policy: Any = PortfolioPolicy, env: Any = None, *, scale_reward: bool = True, **kwargs: Any
     ) -> None:
-        for name in ("use_sde", "clip_range_vf", "target_kl"):
-            if kwargs.get(name):
-                raise SettingError(f"TensorPPO has no {name}. Stock PPO has, and runs on the same env.")
+        if kwargs.get("use_sde"):
+            raise SettingError("TensorPPO has no use_sde. Stock PPO has, and runs on the same env.")
         if isinstance(env, PortfolioVecEnv):
             kwargs["device"] = env.batch.device
         kwargs["policy_kwargs"] = {
@@ -83,7 +82,10 @@ class TensorPPO(PPO):
         self._updater = self._updater or Updater(self)
         learning_rate = self.lr_schedule(self._current_progress_remaining)
         clip_range = self.clip_range(self._current_progress_remaining)  # pyright: ignore[reportCallIssue]
-        statistics = self._updater.run(learning_rate, clip_range)
+        value_range = (
+            self.clip_range_vf(self._current_progress_remaining) if callable(self.clip_range_vf) else 0
+        )
+        statistics = self._updater.run(learning_rate, clip_range, value_range)
         self._n_updates += self.n_epochs
 
         explained = 1 - self.buffer.advantages.var() / self.buffer.returns.var()

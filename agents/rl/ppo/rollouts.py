@@ -8,7 +8,6 @@ from torch import Tensor
 
 from ....core.graphs import Graphed
 from ....envs import BatchedEnv
-from ....envs.lanes import State
 from .policy import PortfolioPolicy
 
 
@@ -56,7 +55,7 @@ class Collector:
 
     def __init__(self, env: BatchedEnv, policy: PortfolioPolicy, buffer: TensorBuffer) -> None:
         self.env, self.policy, self.buffer = env, policy, buffer
-        self._state = State(*(part.clone() for part in env.state))
+        self._state = env.pin_state()
         self._row = torch.zeros(1, dtype=torch.int64, device=env.device)
         self._unfinished = torch.zeros(2, env.num_envs, device=env.device)
         # A plug-in may keep its state where a replayed recording would not update it.
@@ -64,7 +63,7 @@ class Collector:
 
     @torch.no_grad()
     def begin(self) -> None:
-        self._keep_state()
+        self.env.pin_state(self._state)
         self._row.zero_()
         noise = self.buffer.noise.normal_()
         self.buffer.log_probs.copy_(self.policy.log_density(noise))
@@ -103,14 +102,8 @@ class Collector:
         if buffer.gamma and (not dones.is_cpu or dones.any()):
             self._record(buffer.final_values, network.values(env.observe()) * truncated)
         env.restart(dones)
-        self._keep_state()
+        self.env.pin_state(self._state)
         self._row += 1
 
     def _record(self, rows: Tensor, values: Tensor) -> None:
         rows.index_copy_(0, self._row, values.unsqueeze(0))
-
-    def _keep_state(self) -> None:
-        """Hold the env's state at fixed addresses, as a recording needs."""
-        for kept, new in zip(self._state, self.env.state, strict=True):
-            kept.copy_(new)
-        self.env.state = self._state

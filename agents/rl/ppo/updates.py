@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from ....core.graphs import Graphed
+from ....core.graphs import Graphed, set_learning_rate
 
 if TYPE_CHECKING:
     from .algorithm import TensorPPO
 
 STATISTICS = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction", "loss")
+_DIVERGENCE = STATISTICS.index("approx_kl")
 
 
 class Updater:
@@ -21,33 +22,32 @@ class Updater:
         self._parameters = list(model.policy.parameters())
         self._size = model.n_steps * model.n_envs
         self._clip_range = torch.zeros((), device=model.device)
+        self._value_range = torch.zeros((), device=model.device)
         self._learning_rate = torch.zeros((), device=model.device)
         self._totals = torch.zeros(len(STATISTICS), device=model.device)
         self._chosen = torch.zeros(min(model.batch_size, self._size), dtype=torch.int64, device=model.device)
         self._step_on_chosen = Graphed(lambda: self._step(self._chosen), model.device)
 
-    def run(self, learning_rate: float, clip_range: float) -> Tensor:
+    def run(self, learning_rate: float, clip_range: float, value_range: float) -> Tensor:
         """All epochs over the rollout. Gives the means of `STATISTICS`."""
         self._clip_range.fill_(clip_range)
+        self._value_range.fill_(value_range)
         self._totals.zero_()
-        for group in self._model.policy.optimizer.param_groups:
-            # A recording reads its settings from tensors.
-            on_gpu = self._device.type == "cuda"
-            group["lr"] = self._learning_rate.fill_(learning_rate) if on_gpu else learning_rate
-            group["capturable"] = on_gpu
+        set_learning_rate(self._model.policy.optimizer, self._learning_rate.fill_(learning_rate))
         steps = 0
         for _ in range(self._model.n_epochs):
-            for chosen in self.shuffled().split(len(self._chosen)):
+            divergence_before, steps_before = self._totals[_DIVERGENCE].clone(), steps
+            for chosen in torch.randperm(self._size, device=self._device).split(len(self._chosen)):
                 steps += 1
                 if len(chosen) < len(self._chosen):
                     self._step(chosen)
                 else:
                     self._chosen.copy_(chosen)
                     self._step_on_chosen()
+            limit = self._model.target_kl
+            if limit and self._totals[_DIVERGENCE] - divergence_before > 1.5 * limit * (steps - steps_before):
+                break
         return self._totals / steps
-
-    def shuffled(self) -> Tensor:
-        return torch.randperm(self._size, device=self._device)
 
     def _step(self, chosen: Tensor) -> None:
         model, policy, buffer = self._model, self._model.policy, self._model.buffer
@@ -73,6 +73,9 @@ class Updater:
             # The smaller of the two objectives counts, and the clipped one has no gradient.
             unclipped_counts = advantages * ratio <= advantages * clipped
         policy_loss = -(advantages * torch.where(unclipped_counts, ratio, clipped)).mean()
+        if model.clip_range_vf is not None:
+            old_values = returns - buffer.advantages.flatten().index_select(0, chosen)
+            values = old_values + (values - old_values).clamp(-self._value_range, self._value_range)
         value_loss = torch.nn.functional.mse_loss(values, returns)
         entropy_loss = -policy.entropy(actions.shape[-1])
         loss = policy_loss.add(entropy_loss, alpha=model.ent_coef).add(value_loss, alpha=model.vf_coef)

@@ -1,0 +1,75 @@
+"""What `train --resume` takes from the saved run, and what it will not let change."""
+
+from typing import Any
+
+from ..core.errors import RunError
+from ..markets import Market
+
+_FREE_TO_CHANGE = ("steps",)
+
+
+def resumed_arguments(
+    saved: dict[str, Any], market: Any, agent: Any, assets: Any, options: dict[str, Any]
+) -> tuple[Any, Any, Any, dict[str, Any]]:
+    """`train`'s arguments, with the run's own in place of those not given."""
+    data, settings = saved["data"], saved["settings"]
+    if "checkpoint_every" not in settings:
+        raise RunError(f"{saved['agent']} trains in one go and keeps no checkpoints, so it cannot resume.")
+    if market is None and data["source"] is None:
+        raise RunError("This run was trained on a DataFrame. Give the prices again.")
+    for name, value in settings.items():
+        parts = value if isinstance(value, list) else [value]
+        if name not in options and any(isinstance(part, dict) for part in parts):
+            flag = ",".join(_as_flag(part) for part in parts)
+            raise RunError(
+                f"This run needs a plug-in, and a run never imports code by itself. Add --{name} {flag}"
+            )
+    inherited = {
+        "start": data["start"],
+        "end": data["end"],
+        "seed": saved["seed"],
+        **saved["terms"],
+        **settings,
+    }
+    if not isinstance(market, Market):
+        inherited |= data["reading"]
+    return (
+        data["source"] if market is None else market,
+        agent or saved["agent"],
+        assets or data["assets"],
+        inherited | options,
+    )
+
+
+def refuse_changes(saved: dict[str, Any], record: dict[str, Any]) -> None:
+    before, now = _essentials(saved), _essentials(record)
+    for name, value in before.items():
+        if name not in _FREE_TO_CHANGE and _comparable(value) != _comparable(now.get(name)):
+            what = (
+                "The prices differ from those"
+                if name == "digest"
+                else f"--{name.replace('_', '-')} differs from what"
+            )
+            raise RunError(f"{what} the run was trained with. Only --steps can change when it resumes.")
+
+
+def _essentials(record: dict[str, Any]) -> dict[str, Any]:
+    data = {name: record["data"][name] for name in ("assets", "start", "end", "digest")}
+    return {"agent": record["agent"], "seed": record["seed"], **record["settings"], **record["terms"], **data}
+
+
+def _comparable(value: Any) -> Any:
+    """A plug-in may have moved, as long as its code is the same."""
+    if isinstance(value, list):
+        return [_comparable(item) for item in value]
+    if isinstance(value, dict) and "digest" in value:
+        return value["name"], value["digest"], value.get("settings", {})
+    return value
+
+
+def _as_flag(part: Any) -> str:
+    return (
+        part.get("given_as", f"{part['file'] or 'FILE.py'}:{part['name']}")
+        if isinstance(part, dict)
+        else part
+    )

@@ -1,0 +1,97 @@
+"""Training by the gradient of the reward itself, through the env's ledger."""
+
+from collections import deque
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...core.errors import FoliogymError, PluginError
+from ...core.graphs import Graphed, set_learning_rate
+from ...core.options import option, settings
+from ...envs import BatchedEnv
+from .learner import Learner
+from .networks import make_network
+from .trainer import Trainer
+
+
+@settings
+class DirectAgent(Learner):
+    """PPO's network, trained by back-propagating the reward through the ledger, costs included."""
+
+    learning_rate: float = option(3e-3, "Adam's learning rate.", gt=0)
+    lanes: int = option(256, "Episodes that run side by side.", ge=1)
+    rollout_steps: int = option(16, "Decisions that each gradient reaches back over.", ge=1)
+
+    def trainer(self, env: BatchedEnv) -> Trainer:
+        return DirectTrainer(self, env)
+
+
+class DirectTrainer(Trainer):
+    def __init__(self, settings: DirectAgent, env: BatchedEnv) -> None:
+        super().__init__(settings, env)
+        torch.manual_seed(env.scenario.seed)
+        env.reset(np.random.default_rng(env.scenario.seed), stagger=True)
+        self.network = make_network(settings.network, env.interface, settings.hidden).to(env.device)
+        # Adam takes any size of reward in its stride, as long as its epsilon is smaller still.
+        self._optimiser = torch.optim.Adam(self.network.parameters(), eps=1e-16, fused=True)
+        self.parts = {"network": self.network, "optimiser": self._optimiser}
+        self._steps = settings.rollout_steps
+        self._state = env.pin_state()
+        self._rate, self._figures = torch.zeros((), device=env.device), torch.zeros(2, device=env.device)
+        self._update = Graphed(self._update_once, env.device, enabled=env.reward.built_in)
+        self._ever_had_gradient = False
+
+    def advance(self, done: float) -> dict[str, float]:
+        self.env.pin_state(self._state)
+        set_learning_rate(self._optimiser, self._rate.fill_(self.learning_rate(done)))
+        self._update()
+        self.env.reward.verify()
+        reward, gradient_norm = self._figures.tolist()
+        if not np.isfinite(gradient_norm):
+            raise FoliogymError(f"The gradient of the reward '{self.env.reward.name}' is not finite.")
+        self._ever_had_gradient |= gradient_norm > 0 or self.env.reward.built_in
+        if not self._ever_had_gradient:
+            raise self._no_gradient()
+        return {"reward": reward, "gradient_norm": gradient_norm}
+
+    def _update_once(self) -> None:
+        env, rewards = self.env, []
+        for _ in range(self._steps):
+            reward, terminated, truncated, _ = env.step(env.targets(self.network.actions(env.observe())))
+            rewards.append(reward)
+            env.restart(terminated | truncated)
+        mean_reward = torch.stack(rewards).mean()
+        if not mean_reward.requires_grad:
+            raise self._no_gradient()
+        self._optimiser.zero_grad()
+        (-mean_reward).backward()
+        norm = torch.nn.utils.get_total_norm(
+            [p.grad for p in self.network.parameters() if p.grad is not None]
+        )
+        self._optimiser.step()
+
+        self._figures.copy_(torch.stack([mean_reward.detach().float(), norm]))
+        env.pin_state(self._state)
+        if not env.reward.built_in and hasattr(env.reward.function, "reset"):
+            memory = vars(env.reward.function)
+            memory.update(_detached(memory))
+
+    def _no_gradient(self) -> PluginError:
+        return PluginError(
+            f"The reward '{self.env.reward.name}' has no gradient with respect to the weights, so --agent direct "
+            "cannot follow it. Write it in smooth torch operations, or use --agent ppo."
+        )
+
+
+def _detached(value: Any) -> Any:
+    """A reward's memory, cut loose from the rollout that has just been learned from."""
+    if isinstance(value, Tensor):
+        return value.detach()
+    if isinstance(value, Mapping):
+        return {key: _detached(item) for key, item in value.items()}
+    if isinstance(value, deque):
+        return deque(map(_detached, value), value.maxlen)
+    return type(value)(map(_detached, value)) if type(value) in (list, tuple) else value

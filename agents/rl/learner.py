@@ -1,0 +1,177 @@
+"""What all agents that learn in the env share: the split, the seeds, and the loop around a trainer."""
+
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from ...core.errors import SettingError
+from ...core.options import settings
+from ...core.parallel import run_each
+from ...core.plugins import absolute
+from ...core.progress import progress
+from ...core.settings import LearnerSettings
+from ...envs import BatchedEnv, Scenario
+from ...envs.interface import Interface, fit_interface, history_needed
+from ...features.catalogue import note_missing_ranges
+from ...markets import Market
+from ..policy import Policy
+from .ensemble import as_one
+from .network_agent import NetworkAgent
+from .trainer import Trainer
+from .validation import Validator
+from .workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+_FEWEST_TO_VALIDATE_ON = 10
+_LARGEST_ROLLOUT_BYTES = 8 * 2**30
+
+
+@settings
+class Learner(LearnerSettings, Policy):
+    """An untrained agent. Subclasses supply the trainer."""
+
+    def trainer(self, env: BatchedEnv) -> Trainer:
+        raise NotImplementedError
+
+    def history(self, market: Market) -> int:
+        return history_needed(self, market)
+
+    def interface(self, scenario: Scenario) -> Interface:
+        if self.network == "flat":
+            return fit_interface(scenario, self, "full")
+        return fit_interface(scenario, replace(self, features=(*self.features, "available")), "summary")
+
+    def fit(self, scenario: Scenario, workspace: Workspace | None = None) -> Policy:
+        interface = self.interface(scenario)
+        note_missing_ranges(interface.features, scenario.market)
+        if (
+            size := 4 * self.lanes * self.rollout_steps * interface.rows * len(interface.assets)
+        ) > _LARGEST_ROLLOUT_BYTES:
+            raise SettingError(
+                f"A rollout would take {size / 2**30:.0f} GB. Use the shared network, or fewer --lanes."
+            )
+        held_back = round(len(scenario.days) * self.validation)
+        split = int(scenario.days[-held_back]) if held_back >= _FEWEST_TO_VALIDATE_ON else None
+        if split is None and self.validation:
+            logger.warning("The window is too short to validate on, so the last checkpoint is kept.")
+
+        learner = replace(self, reward=absolute(self.reward))
+        jobs = [
+            Training(learner, scenario, interface, split, scenario.seed + offset, workspace).run
+            for offset in range(self.seeds)
+        ]
+        agents = run_each(jobs, "Training seeds", in_parallel=scenario.device.type == "cpu")
+        for offset, agent in enumerate(agents if split is not None else []):
+            kept = next(row for row in agent.log if row["kept"])
+            verdict = "best" if kept["convincing"] else "none was convincingly better than an untrained agent"
+            logger.info(
+                "Seed %d keeps its checkpoint at %s steps: %s on %s to %s.",
+                *(scenario.seed + offset, f"{kept['steps']:,}", verdict),
+                *(scenario.market.day(int(scenario.days[-held_back]) + 1), scenario.market.day(-1)),
+            )
+        return as_one(agents)
+
+
+class Training:
+    """One seed's training. Checkpoints fall on the same steps however long it is, so resuming is exact."""
+
+    def __init__(
+        self,
+        learner: Learner,
+        scenario: Scenario,
+        interface: Interface,
+        split: int | None,
+        seed: int,
+        workspace: Workspace | None,
+    ) -> None:
+        self.learner, self.scenario, self.interface = learner, scenario, interface
+        self.split, self.seed, self.workspace = split, seed, workspace
+        self.rollout = learner.lanes * learner.rollout_steps
+        self.log: list[dict[str, Any]] = []
+        self.best: dict[str, torch.Tensor] = {}
+
+    def run(self) -> NetworkAgent:
+        learner, scenario = self.learner, self.scenario
+        fitting = scenario.but(last=self.split or scenario.last, seed=self.seed)
+        self.trainer = learner.trainer(
+            BatchedEnv(fitting, self.interface, learner.lanes, learner.reward, learner.episode_length)
+        )
+        self.validator = self.split and Validator(
+            scenario.but(first=self.split), self.interface, learner.reward
+        )
+
+        done, total = 0, math.ceil(learner.steps / self.rollout)
+        if checkpoint := self.workspace and self.workspace.read(self.seed, scenario.device):
+            done, self.log, self.best = checkpoint["rollouts"], checkpoint["log"], checkpoint["best"]
+            self.trainer.restore(checkpoint["trainer"])
+            if done >= total:
+                return NetworkAgent.from_record(
+                    *checkpoint["agent"], {f.name: f for f in self.interface.features}
+                )
+
+        board = self.workspace and self.workspace.board(self.seed, done * self.rollout)
+        try:
+            with progress("Training", total * self.rollout) as advance:
+                advance(done * self.rollout)
+                return self._loop(done, total, advance, board)
+        finally:
+            if board:
+                board.close()
+
+    def _loop(self, done: int, total: int, advance: Callable[[int], object], board: Any) -> NetworkAgent:
+        interval = max(1, round(self.learner.checkpoint_every / self.rollout))
+        while True:
+            figures = self.trainer.advance(done / total)
+            done += 1
+            advance(self.rollout)
+            # Learning is quickest at first, so checkpoints begin at 1, 2, 4, ... rollouts.
+            regular = done % interval == 0 or (done < interval and done.bit_count() == 1)
+            if not regular and done < total:
+                continue
+            log, best = self._assess({"steps": done * self.rollout, **figures})
+            if regular:
+                self.log, self.best = log, best
+            agent = self._agent(log, best)
+            if self.workspace:
+                state = {
+                    "rollouts": done,
+                    "log": self.log,
+                    "best": self.best,
+                    "trainer": self.trainer.state(),
+                }
+                self.workspace.write(self.seed, state | {"agent": agent.to_record()}, log)
+            for name, value in log[-1].items() if board else ():
+                board.add_scalar(name, value, done * self.rollout)
+            if done == total:
+                return agent
+
+    def _assess(self, row: dict[str, Any]) -> tuple[list[dict[str, Any]], dict[str, torch.Tensor]]:
+        """The log and the best weights, with the network as it is now taken into account."""
+        network, keep = self.trainer.network, True
+        if self.validator:
+            score = self.validator.score(network.actor_function(self.trainer.squashed))
+            row |= {"validation": score.reward, "turnover": score.turnover, "convincing": score.convincing}
+            if kept := next((earlier for earlier in self.log if earlier["kept"]), None):
+                keep = score.convincing and score.reward > kept["validation"]
+        if not keep:
+            return [*self.log, row | {"kept": False}], self.best
+        weights = {name: value.detach().clone() for name, value in network.state_dict().items()}
+        return [*(earlier | {"kept": False} for earlier in self.log), row | {"kept": True}], weights
+
+    def _agent(self, log: list[dict[str, Any]], weights: dict[str, torch.Tensor]) -> NetworkAgent:
+        learner, trainer = self.learner, self.trainer
+        agent = NetworkAgent(
+            self.interface,
+            learner.network,
+            learner.hidden,
+            trainer.network,
+            squashed=trainer.squashed,
+            log=log,
+        )
+        agent.network.load_state_dict(weights)
+        return agent

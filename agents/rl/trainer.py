@@ -1,0 +1,62 @@
+"""What a training algorithm offers the loop that validates and checkpoints it."""
+
+from typing import Any
+
+import torch
+
+from ...core.settings import LearnerSettings
+from ...core.trees import is_storable
+from ...envs import BatchedEnv
+from ...envs.lanes import State
+from .networks import Network
+
+
+class Trainer:
+    """One algorithm at work on one env."""
+
+    squashed = False
+    network: Network
+    parts: dict[str, Any]
+    """The modules and optimisers whose state a checkpoint holds."""
+
+    def __init__(self, settings: LearnerSettings, env: BatchedEnv) -> None:
+        self.env = env
+        self._rates = settings.learning_rate, settings.final_learning_rate
+
+    def advance(self, done: float) -> dict[str, float]:
+        """Take one rollout and learn from it, `done` of the way through training. Gives figures to log."""
+        raise NotImplementedError
+
+    def learning_rate(self, done: float) -> float:
+        return scheduled(*self._rates, done)
+
+    def state(self) -> dict[str, Any]:
+        reward = self.env.reward.function
+        memory = vars(reward) if hasattr(reward, "reset") else {}
+        device = self.env.device
+        return {
+            "parts": {name: part.state_dict() for name, part in self.parts.items()},
+            "lanes": tuple(self.env.state),
+            "reward": {name: value for name, value in memory.items() if is_storable(value)},
+            "random": {
+                device.type: torch.cuda.get_rng_state(device)
+                if device.type == "cuda"
+                else torch.get_rng_state()
+            },
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for name, part in self.parts.items():
+            part.load_state_dict(state["parts"][name])
+        self.env.state = State(*state["lanes"])
+        for name, value in state["reward"].items():
+            setattr(self.env.reward.function, name, value)
+        device = self.env.device
+        if (random := state["random"].get(device.type)) is not None:
+            torch.cuda.set_rng_state(random.cpu(), device) if device.type == "cuda" else torch.set_rng_state(
+                random
+            )
+
+
+def scheduled(first: float, final: float | None, done: float) -> float:
+    return first if final is None else first + (final - first) * done
