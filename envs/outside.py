@@ -6,19 +6,29 @@ import pandas as pd
 from ..core.errors import DataError
 from ..markets import DELISTING_BARS, Market
 from ..markets.calendar import day_text
+from ..markets.joining import opened_period
 
 
-def aligned(series: pd.Series, name: str, market: Market, first: int) -> np.ndarray:
+def aligned(
+    series: pd.Series, name: str, market: Market, first: int, *, as_written: bool = False
+) -> np.ndarray:
     """The last known value at each close; NaN before the first. It must cover the rows from `first` on."""
     dated = isinstance(market.dates, pd.DatetimeIndex)
     if isinstance(series.index, pd.DatetimeIndex) != dated or len(series) < 2:
         raise DataError(
             f"{name} cannot be matched to the prices: it needs dates like theirs, and two values."
         )
+    if not as_written and opened_period(series.index, market.dates):
+        raise DataError(
+            f"{name} is slower than the prices and dated at the start of each period, when its close was "
+            "not yet known. Date each value by the end of its period."
+        )
     stamps = series.index.to_numpy()
     # A monthly series may end up to a month early; any series may miss a few bars.
     reach = stamps[-1] + np.median(np.diff(stamps))
-    if stamps[0] > market.dates[first] or (market.dates > reach).sum() >= DELISTING_BARS:
+    beyond = market.dates[market.dates > reach]
+    missed = beyond.normalize().nunique() if isinstance(beyond, pd.DatetimeIndex) else len(beyond)
+    if stamps[0] > market.dates[first] or missed >= DELISTING_BARS or reach < market.dates[first]:
         raise DataError(
             f"{name} runs from {day_text(series.index[0])} to {day_text(series.index[-1])}, and is needed from "
             f"{market.day(first)} to {market.day(-1)}. Narrow --start and --end."

@@ -10,7 +10,7 @@ from ..core.options import build, given_for, options_of
 from ..core.reading import Reading
 from ..core.settings import Terms
 from ..markets import Market
-from ..markets.loading import Data, load_market
+from ..markets.loading import Data, load_market, source_of
 from ..markets.windows import last_row_by
 
 logger = logging.getLogger(__name__)
@@ -30,15 +30,24 @@ def inherited_market(data: Data, assets: Any, options: Mapping[str, Any], runs: 
         data = _agreed("data", {label: record["source"] for label, record in records.items()})
         if data is None:
             raise SettingError(f"{next(iter(runs))} was trained on a DataFrame. Give the prices with --data.")
-    market = load_market(data, assets, **given_for(Reading, options))
+    source = source_of(data)
+    same_data = {label: record for label, record in records.items() if source and record["source"] == source}
+    reading = given_for(Reading, options)
+    # Another file may be in another form, so a run's options for reading hold for its own data only.
+    if same_data and not isinstance(data, Market):
+        recorded = {label: record.get("reading", {}) for label, record in same_data.items()}
+        for name in set().union(*recorded.values()) - reading.keys():
+            reading[name] = _agreed(
+                name, {label: given[name] for label, given in recorded.items() if name in given}
+            )
+    market = load_market(data, assets, **reading)
 
-    same_data = {label: record for label, record in records.items() if record["source"] == market.source}
-    if assets is None and market.source is not None and same_data and not isinstance(data, Market):
+    if assets is None and same_data and not isinstance(data, Market):
         trained = _agreed("assets", {label: sorted(record["assets"]) for label, record in same_data.items()})
         if set(trained) < set(market.assets):
             market = load_market(market, next(iter(same_data.values()))["assets"])
     for label, record in same_data.items():
-        if market.source is not None and tuple(record["assets"]) == market.assets:
+        if tuple(record["assets"]) == market.assets:
             row = last_row_by(market, record["end"])
             if row < 0 or market.until(row).digest != record["digest"]:
                 logger.warning("The prices that %s was trained on have changed since.", label)

@@ -28,9 +28,11 @@ def periods_per_year(dates: pd.Index) -> float:
     usual = _USUAL_PERIODS[np.abs(np.log(_USUAL_PERIODS / days_a_year)).argmin()]
     # A few months can hold more or fewer holidays than their share.
     tolerance = 0.02 if len(days) > 250 else 0.05
-    return float(
-        (usual if abs(usual / days_a_year - 1) < tolerance else days_a_year) * np.median(bars_on_day)
-    )
+    # The first and last day may be cut short. A few half days leave the usual count as it is.
+    whole_days = bars_on_day[1:-1] if len(days) > 2 else bars_on_day
+    median, mean = np.median(whole_days), whole_days.mean()
+    bars_a_day = median if abs(median / mean - 1) < 0.02 else mean
+    return float((usual if abs(usual / days_a_year - 1) < tolerance else days_a_year) * bars_a_day)
 
 
 def scheduled_rows(dates: pd.Index, first: int, stop: int, schedule: str | int) -> np.ndarray:

@@ -1,98 +1,320 @@
-"""From a wide or long table to frames of numbers by date and asset."""
+"""From a table in any layout to frames of numbers by date and asset."""
+
+import itertools
+import logging
+import re
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from ..core.errors import DataError
+from ..core.errors import DataError, some_of
+from ..core.reading import Reading
 from .calendar import day_text
+from .dates import as_dates, is_date, without_zone
+from .headers import JOINT, are_fields, asset_and_field, key_of, named, role_of
+from .numbers import GAPS, as_numbers, is_number, text_columns
 
-_DATE_NAMES = ("date", "datetime", "timestamp", "time")
-_ASSET_NAMES = ("tic", "ticker", "symbol", "asset")
-_BAR_NAMES = ("open", "high", "low", "close", "volume")
+logger = logging.getLogger(__name__)
 
-
-def to_frames(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """The table's `close` and its other numeric columns, each by date and asset, oldest first."""
-    table = by_date(table)
-    asset_column = _find(table, _ASSET_NAMES)
-    if asset_column is None:
-        if _find(table, ("close",)) and _find(table, ("open", "high", "volume")):
-            raise DataError("These look like one asset's bars. Add a `tic` column, or give closes only.")
-        refuse_repeated_dates(table)
-        return {"close": as_numbers(table).sort_index()}
-    return _pivot(table, asset_column)
+_NAME_THEM = (
+    "Name them in order, as in --columns date,open,high,low,close, or give --wide if each is an asset."
+)
 
 
-def by_date(table: pd.DataFrame) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Part:
+    """What one table holds."""
+
+    frames: dict[str, pd.DataFrame]
+    """`close` and the other numeric fields, each by date and asset, oldest first."""
+    origin: str
+    unused: list[str] = field(default_factory=list)
+
+
+def to_parts(table: pd.DataFrame, reading: Reading, name: str = "asset") -> list[Part]:
+    """The table's prices; in several parts if it has several columns of dates. A lone asset gets `name`."""
+    table = _flat(table)
+    return [_part(_dated(block, reading), reading, name) for block in _blocks(table)]
+
+
+def by_date(table: pd.DataFrame, reading: Reading | None = None) -> pd.DataFrame:
     """The table with trimmed headers, indexed by its dates, or by row number where it has none."""
     if isinstance(table.columns, pd.MultiIndex):
-        raise DataError("The table has several header rows. Give one column of closes per asset.")
+        raise DataError("The table has several header rows. Give one column per asset.")
+    table = _dated(_flat(table), reading or Reading())
+    return table.set_axis(without_zone(table.index))
+
+
+def _flat(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with one level of text for its headers."""
     if table.empty:
         raise DataError("The table has no rows.")
     if isinstance(table.index, pd.MultiIndex):
-        table = table.reset_index()
-    table = table.rename(columns=lambda name: str(name).strip())
+        table = table.reset_index(allow_duplicates=True)
+    if not isinstance(table.columns, pd.MultiIndex):
+        return table.set_axis([str(name).strip(" \t\n\u00a0") for name in table.columns], axis=1)
+    pairs = [[str(part).strip() for part in name] for name in table.columns]
+    levels = [at for at in range(len(pairs[0])) if are_fields([pair[at] for pair in pairs if all(pair)])]
+    if table.columns.nlevels != 2 or len(levels) != 1:
+        raise DataError(
+            "The table has several header rows, and they are not one of assets and one of fields."
+        )
+    step = 1 if levels == [1] else -1
+    return table.set_axis([JOINT.join(filter(None, pair[::step])) for pair in pairs], axis=1)
+
+
+def _holds_dates(column: pd.Series) -> bool:
+    if column.dtype.kind in "Miufb":
+        return column.dtype.kind == "M"
+    return any(is_date(str(cell).strip()) for cell in column.iloc[:3])
+
+
+def _blocks(table: pd.DataFrame) -> list[pd.DataFrame]:
+    """Series that stand side by side, each with its own dates, as terminals export them."""
+    starts = [
+        at for at, dtype in enumerate(table.dtypes) if dtype.kind in "MO" and _holds_dates(table.iloc[:, at])
+    ]
+    if len(starts) < 2 or starts[0] or named(list(table.columns), "asset"):
+        return [table]
+    blocks = [table.iloc[:, start:stop] for start, stop in itertools.pairwise([*starts, None])]
+    with_close = {bool(named(list(block.columns), "close", "adjusted", "price")) for block in blocks}
+    if len(with_close) > 1 or any(block.shape[1] < 2 for block in blocks):
+        return [table]
+    if with_close == {True}:
+        raise DataError("Series stand side by side with no names. Put each asset's name above its columns.")
+    return [block.dropna(how="all").set_axis(["date", *block.columns[1:]], axis=1) for block in blocks]
+
+
+def _dated(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    if re.fullmatch(r"|Unnamed: 0|index|#|No\.?", table.columns[0]) and _counts_rows(table.iloc[:, 0]):
+        table = table.iloc[:, 1:]
     if table.columns.has_duplicates:
-        raise DataError(f"The column '{table.columns[table.columns.duplicated()][0]}' appears twice.")
-    date_column = _find(table, _DATE_NAMES)
-    if date_column is None and pd.api.types.is_integer_dtype(table.index):
-        if pd.api.types.is_numeric_dtype(table.iloc[:, 0]):
+        twice = table.columns[table.columns.duplicated()][0]
+        raise DataError(f"The column '{twice}' appears twice." if twice else "Several columns have no name.")
+    if not len(table.columns):
+        raise DataError("The table has no values.")
+    names, numbered = list(table.columns), table.index.dtype.kind in "iu"
+    # DATA and YEAR are tickers too, and a long table may have a `day` or `month` beside its dates.
+    candidates = [name for name in named(names, "date", "time") if _holds_dates(table[name])]
+    if numbered and not candidates:
+        candidates = [name for name in named(names, "date", "time") if not _has_fractions(table[name], 2e4)]
+        texts = [names[at] for at in text_columns(table)]
+        candidates += [name for name in texts[:12] if _holds_dates(table[name])]
+        candidates += [name for name in texts[:1] if name == names[0] and not _has_fractions(table[name])]
+    if not candidates:
+        if numbered and not (role_of(str(table.index.name)) == "date" and table.index.min() > 1e5):
             return table.reset_index(drop=True)
-        date_column = str(table.columns[0])
-    if date_column is not None:
-        table = table.set_index(date_column)
-    return table.set_axis(_as_dates(table.index))
+        return table.set_axis(as_dates(table.index, reading.date_order))
+    labels, table = table[candidates[0]], table.drop(columns=candidates[0])
+    for name in named(list(table.columns), "time")[:1]:
+        times = (
+            table[name].astype(str).str.strip().str.replace(r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3", regex=True)
+        )
+        if times.str.match(r"\d\d?:\d\d").all():
+            labels, table = labels.astype(str).str.strip() + " " + times, table.drop(columns=name)
+    return table.set_axis(as_dates(pd.Index(labels), reading.date_order))
 
 
-def as_numbers(table: pd.DataFrame) -> pd.DataFrame:
-    for name in table.select_dtypes(exclude="number"):
-        numbers = pd.to_numeric(table[name], errors="coerce")
-        if len(bad := table[name][numbers.isna() & table[name].notna()]):
-            raise DataError(f"'{bad.iloc[0]}' in column {name} on {day_text(bad.index[0])} is not a number.")
-        table = table.assign(**{str(name): numbers})
-    return pd.DataFrame(table.to_numpy(np.float64, na_value=np.nan), table.index, table.columns)
-
-
-def refuse_repeated_dates(table: pd.DataFrame) -> None:
-    if table.index.has_duplicates:
-        day = day_text(table.index[table.index.duplicated()][0])
-        raise DataError(f"{table.columns[0]} has two rows for {day}.")
-
-
-def _find(table: pd.DataFrame, names: tuple[str, ...]) -> str | None:
-    by_lower_case = {str(column).lower(): str(column) for column in table.columns}
-    return next((by_lower_case[name] for name in names if name in by_lower_case), None)
-
-
-def _as_dates(labels: pd.Index) -> pd.DatetimeIndex:
-    if isinstance(labels, pd.PeriodIndex):
-        labels = labels.to_timestamp(how="end").normalize()
-    if not isinstance(labels, pd.DatetimeIndex):
-        texts = labels.astype(str)
-        labels = pd.DatetimeIndex(pd.to_datetime(texts, format="ISO8601", errors="coerce"))
-        if labels.hasnans:
-            raise DataError(f"'{texts[labels.isna()][0]}' is not a date in the form 2019-12-31.")
-    if labels.hasnans:
-        raise DataError("A row has no date.")
-    return labels.tz_localize(None).rename("date")
-
-
-def _pivot(table: pd.DataFrame, asset_column: str) -> dict[str, pd.DataFrame]:
-    names = table[asset_column].astype(str).str.strip()
-    table = table.drop(columns=asset_column).rename(
-        columns=lambda name: name.lower() if name.lower() in _BAR_NAMES else name
+def _counts_rows(column: pd.Series) -> bool:
+    return (
+        column.dtype.kind in "if" and column.is_unique and column.min() < 1e3 and not _has_fractions(column)
     )
-    if "close" not in table or not isinstance(table.index, pd.DatetimeIndex):
-        raise DataError(f"A table with a '{asset_column}' column needs 'date' and 'close' columns too.")
+
+
+def _has_fractions(column: pd.Series, below: float = np.inf) -> bool:
+    """Whether the column has numbers that are not whole, as prices do and dates and tickers do not."""
+    if column.dtype.kind in "iuf":
+        values = column.to_numpy(np.float64, na_value=np.nan)
+        return bool((np.modf(values[values < below])[0] != 0).any())
+    cells = [str(cell).strip() for cell in column.dropna().iloc[:50]]
+    return any(re.search(r"(?<!\d{5})[.,]\d*[1-9]", cell) and is_number(cell) for cell in cells)
+
+
+def _part(table: pd.DataFrame, reading: Reading, name: str) -> Part:
+    if not reading.wide:
+        if (column := _asset_column(table)) is not None:
+            return _long(table, column, reading, name)
+        if (part := _by_asset_and_field(table, reading, name)) is not None:
+            return part
+        if _is_one_asset(table):
+            _require_dates(table)
+            _refuse_repeated_dates(table, name)
+            fields, unused = _fields(table, reading)
+            frames = {key: pd.DataFrame({name: column}) for key, column in fields.sort_index().items()}
+            return Part({str(key): frame for key, frame in frames.items()}, name, unused)
+
+    unused = [table.columns[at] for at in text_columns(table) if _is_remark(table.iloc[:, at])]
+    table = table.drop(columns=unused) if unused else table
+    if not len(table.columns):
+        raise DataError("The table has no column of numbers.")
+    if "" in table.columns:
+        raise DataError("A column of numbers has no name. Add one, or name all columns with --columns.")
+    _refuse_repeated_dates(table, table.columns[0])
+    close = as_numbers(table, reading).sort_index()
+    letters = list("ohlc") if close.shape[1] <= 8 and {*"ohlc"} <= {*close.columns} else []
+    if not reading.wide and (bars := letters or _bars_among(close)):
+        if not {"o", "h", "l", "c"} <= {column.lower() for column in bars}:
+            raise DataError(f"{some_of(bars)} look like one asset's open, high, low and close. {_NAME_THEM}")
+        words = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}
+        return _part(close.rename(columns=lambda column: words.get(column.lower(), column)), reading, name)
+    if unused:
+        logger.warning("Left out %s: no numbers there.", some_of(column or "a column" for column in unused))
+    return Part({"close": close}, name, unused)
+
+
+def _is_remark(column: pd.Series) -> bool:
+    """Whether a column holds words or dates. One with a few bad numbers is an asset, and is refused later."""
+    cells = [text for cell in column.dropna().unique()[:200] if (text := str(cell).strip()) not in GAPS]
+    numbers = [
+        cell for cell in cells if is_number(cell) or (re.search(r"\d[.,]\d", cell) and not is_date(cell))
+    ]
+    return bool(cells) and not numbers
+
+
+def _asset_column(table: pd.DataFrame) -> str | None:
+    names, repeated = list(table.columns), table.index.has_duplicates
+    for name in named(names, "asset", "label") if repeated else named(names, "asset"):
+        worded = table[name].dtype.kind not in "iuf" and not is_number(str(table[name].iloc[0]))
+        beside_close = named(names, "close", "adjusted", "price", "return")
+        if worded or (not _has_fractions(table[name]) and (repeated or beside_close)):
+            return name
+    for at in text_columns(table)[:12] if repeated else []:
+        column = table.iloc[:, at]
+        if _is_remark(column) and pd.MultiIndex.from_arrays([table.index, column]).is_unique:
+            return names[at]
+    return None
+
+
+def _is_one_asset(table: pd.DataFrame) -> bool:
+    names = list(table.columns)
+    roles = {role_of(name) for name in names}
+    if roles & {"close", "adjusted"}:
+        return True
+    if len(names) > 16:  # LOW, OPEN and NAV are tickers too.
+        return False
+    if "price" in roles:
+        return len(names) - len(text_columns(table)) <= 1 or "volume" in roles or {"high", "low"} <= roles
+    if {"open", "high", "low"} <= roles or len(named(names, "quote")) > 1:
+        raise DataError(
+            f"{some_of(names)} look like one asset's columns, but none is its close. {_NAME_THEM}"
+        )
+    return names[0].lower() in ("return", "returns") and len(names) == 1 if names else False
+
+
+def _fields(table: pd.DataFrame, reading: Reading) -> tuple[pd.DataFrame, list[str]]:
+    """The numeric columns, with our names for those of a bar, and the names of the other columns."""
+    names = list(table.columns)
+    texts = [names[at] for at in text_columns(table)]
+    roles = ("close", "price", "adjusted")
+    closes = named(names, *(roles if reading.values in (None, "prices") else ("return", *roles)))
+    closes = closes or [name for name in names if name not in texts or not _is_remark(table[name])]
+    if not closes or (len(closes) > 1 and not role_of(closes[0])):
+        raise DataError(
+            f"None of the columns {some_of(names)} is named as the close. Name them with --columns."
+        )
+    if (
+        role_of(closes[0]) == "close"
+        and len(twice := [n for n in closes if n.lower() == closes[0].lower()]) > 1
+    ):
+        raise DataError(f"The column '{twice[0]}' appears twice.")
+    ours = {closes[0]: "close"}
+    has_range = named(names, "high") and named(names, "low")
+    for role in ("open", "high", "low", "volume", "adjusted"):
+        for name in named(names, role)[:1]:
+            # Without a high and a low beside it, `vol` or `max` is more likely a signal.
+            if has_range or role == "adjusted" or name.lower() not in ("vol", "max", "min"):
+                ours.setdefault(name, role)
+    unused = [name for name in names if name not in ours and (name in texts or name in ("", *ours.values()))]
+    fields = as_numbers(table.drop(columns=unused) if unused else table, reading)
+    return fields.set_axis([ours.get(name, name) for name in fields.columns], axis=1), unused
+
+
+def _long(table: pd.DataFrame, column: str, reading: Reading, origin: str) -> Part:
+    _require_dates(table)
+    names = table[column].astype("string").fillna("").str.strip()
+    if (nameless := (names == "").to_numpy(bool)).any():
+        raise DataError(f"A row for {day_text(table.index[int(nameless.argmax())])} has no {column}.")
+    fields, unused = _fields(table.drop(columns=column), reading)
     rows, dates = pd.factorize(table.index, sort=True)
     columns, assets = pd.factorize(names, sort=True)
     if (repeated := pd.Index(rows * len(assets) + columns).duplicated()).any():
         place = int(repeated.argmax())
         raise DataError(f"{names.iloc[place]} has two rows for {day_text(table.index[place])}.")
-    numeric = table.select_dtypes("number").columns
+    _refuse_misspelt(list(assets), rows, columns)
     frames = {}
-    for name, values in as_numbers(table[[n for n in table if n in _BAR_NAMES or n in numeric]]).items():
+    for name, values in fields.items():
         grid = np.full((len(dates), len(assets)), np.nan)
         grid[rows, columns] = values
-        frames[str(name)] = pd.DataFrame(grid, pd.Index(dates, name="date"), list(assets))
-    return frames
+        frames[str(name)] = pd.DataFrame(grid, pd.Index(dates, name="date"), list(assets), copy=False)
+    return Part(frames, origin, unused)
+
+
+def _refuse_misspelt(assets: list[str], rows: np.ndarray, columns: np.ndarray) -> None:
+    """Names that differ only in form, and never share a date, are one asset that would be cut in two."""
+    seen: dict[str, int] = {}
+    for place, asset in enumerate(assets):
+        if re.search(r"[\x00-\x1f]", asset):
+            raise DataError(f"{asset[:40]!r} is not an asset's name. Is a quotation mark out of place?")
+        other = seen.setdefault(key_of(asset), place)
+        if other != place and not np.isin(rows[columns == place], rows[columns == other]).any():
+            raise DataError(f"'{assets[other]}' and '{asset}' look like one asset. Spell it one way.")
+
+
+def _by_asset_and_field(table: pd.DataFrame, reading: Reading, origin: str) -> Part | None:
+    """The part, if the headers name both, as yfinance's do."""
+    pairs = {name: pair for name in table.columns if (pair := asset_and_field(name))}
+    roles = {role_of(field) for _, field in pairs.values()}
+    joined = any(JOINT in name for name in pairs)
+    if not roles & {"close", "adjusted", "price"} or (
+        not joined and (len(roles) < 2 or _is_one_asset(table))
+    ):
+        return None
+    _require_dates(table)
+    assets = list(dict.fromkeys(asset for asset, _ in pairs.values()))
+    _refuse_repeated_dates(table, assets[0])
+    numbers = as_numbers(table[list(pairs)], reading).set_axis(
+        pd.MultiIndex.from_tuples(pairs.values()), axis=1
+    )
+    long = pd.concat([numbers[asset] for asset in assets], keys=assets, names=[JOINT]).reset_index(level=0)
+    part = _long(long, JOINT, reading, origin)
+    if others := [name for name in table.columns if name not in pairs]:
+        logger.warning("Left out %s: the other columns name both an asset and a field.", some_of(others))
+    return replace(part, frames={key: frame[assets] for key, frame in part.frames.items()}, unused=others)
+
+
+def _bars_among(table: pd.DataFrame) -> list[str]:
+    """Columns that move as one asset's bars do, whatever their language."""
+    if not 4 <= table.shape[1] <= 16:
+        return []
+    values = table.iloc[-500:].to_numpy()
+    values = values[:, (filled := np.flatnonzero((values > 0).mean(axis=0) > 0.5))]
+    logs = np.log(values[((values > 0) & (values < np.inf)).all(axis=1)])
+    like_tickers = all(re.fullmatch(r"[A-Z\d.^=_-]{2,6}|[^OHLCVohlcv]", name) for name in table.columns)
+    if (
+        len(logs) < (30 if like_tickers else 3)
+        or len(filled) < 4
+        or (len(logs) < 30 and np.ptp(logs[0]) == 0)
+    ):
+        return []
+    at_most = (logs[:, :, None] <= logs[:, None, :]).mean(axis=0) >= 0.95
+    for low, high in np.argwhere(at_most):
+        inside = np.flatnonzero(at_most[low] & at_most[:, high])
+        if len(inside) >= 4:
+            # Four assets can keep their order too, but they stand many daily moves apart.
+            move = np.abs(np.diff(logs[:, inside], axis=0)).mean()
+            if 0 < np.median(logs[:, high] - logs[:, low]) < 5 * move:
+                return list(table.columns[filled[inside]])
+    return []
+
+
+def _require_dates(table: pd.DataFrame) -> None:
+    if not isinstance(table.index, pd.DatetimeIndex):
+        raise DataError("The table has no dates. Only plain closes, a column for each asset, can do without.")
+
+
+def _refuse_repeated_dates(table: pd.DataFrame, asset: str) -> None:
+    if table.index.has_duplicates:
+        repeated = table.index.duplicated()
+        advice = " If the rows are of several assets, add a `tic` column." if repeated.mean() > 0.3 else ""
+        raise DataError(f"{asset} has two rows for {day_text(table.index[repeated][0])}.{advice}")

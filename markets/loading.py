@@ -11,57 +11,131 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.errors import DataError, some_of, unknown
-from ..core.options import build
+from ..core.errors import DataError, SettingError, unknown
+from ..core.options import build, values_of
+from ..core.progress import progress
 from ..core.reading import Reading
 from .calendar import day_text, periods_per_year
-from .layouts import to_frames
+from .headers import role_of
+from .joining import Frames, dated_when_known, joined
+from .layouts import Part, to_parts
 from .market import Market
 from .named import is_named, load_named
-from .reading import read_table
+from .reading import read_table, reading_from
+from .returns import hint_of_returns, prices_from, refuse_relatives
+from .sources import Paths, asset_name, files_in, source_text
+from .summary import doubts
 
 logger = logging.getLogger(__name__)
 
 EXAMPLE = "example"
 
-Data = Market | pd.DataFrame | str | os.PathLike[str] | None
+Data = Market | pd.DataFrame | Paths | None
 
 
 def load_market(data: Data = None, assets: Sequence[str] | str | None = None, **reading: Any) -> Market:
-    """Read wide closes or FinRL's long format from a CSV or Parquet file or a DataFrame.
+    """Read prices from a file, a folder, a pattern, several paths or a DataFrame, in any usual layout.
 
     With no `data`, gives 20 US stocks from 1990 to 2022: example data that holds only survivors.
     `assets` selects what is traded; the rest can still serve as benchmark, cash or feature.
+    `reading` are the fields of `Reading`, which settle what a file leaves ambiguous.
     """
-    build(Reading, reading)
+    options = build(Reading, reading)
+    given = {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in values_of(options).items()
+        if value
+    }
     if is_named(data):
         data = load_named(str(data))
-    market = data if isinstance(data, Market) else _checked(*_read(data))
-    if assets is None:
-        return market
-    names = [name.strip() for name in assets.split(",")] if isinstance(assets, str) else list(assets)
-    chosen = market.select(names)
-    return replace(_checked({"close": chosen.close, **chosen.columns}, market.source), whole=chosen.whole)
+    if isinstance(data, Market):
+        for name in [name for name in given if given[name] != data.reading.get(name)]:
+            raise SettingError(
+                f"--{name.replace('_', '-')} is for reading a file or a DataFrame, and none is read."
+            )
+        market = data
+    else:
+        market = replace(_read(data, options), source=source_of(data), reading=given)
+    if assets is not None:
+        names = [name.strip() for name in assets.split(",")] if isinstance(assets, str) else list(assets)
+        chosen = market.select(names)
+        traded = _checked({"close": chosen.close, **chosen.columns})
+        market = replace(
+            chosen, close=traded.close, columns=traded.columns, periods_per_year=traded.periods_per_year
+        )
+    if not isinstance(data, Market):
+        for note in doubts(market):
+            logger.warning("%s", note)
+    return market
 
 
 def load_series(spec: str) -> pd.Series:
     """One column of an outside file, named as FILE:COLUMN. Values of any sign are kept."""
-    path, _, column = spec.rpartition(":")
-    frame = to_frames(read_table(Path(path).expanduser()))["close"]
-    if column not in frame:
-        raise unknown(f"column of {path}", column, frame.columns)
-    return frame[column].dropna()
+    text, _, column = spec.rpartition(":")
+    path = Path(text).expanduser()
+    try:
+        frames = joined(_parts(path, Reading()))
+    except DataError as error:
+        if " --" not in str(error):
+            raise
+        raise DataError(
+            f"{error} Such options apply to --data only, so this file must be made plain."
+        ) from error
+    close = frames["close"]
+    if column in close:
+        return close[column].dropna()
+    # In a file of one asset's bars, the column is a field. Its close is the adjusted one, if there is one.
+    fields = {name: frame.iloc[:, 0] for name, frame in frames.items()} if close.shape[1] == 1 else {}
+    role = role_of(column)
+    name = column if column in fields else "close" if role in ("adjusted", "price", "return") else role
+    if name not in fields:
+        raise unknown(f"column of {path}", column, [*close.columns, *fields])
+    return fields[name].dropna().rename(column)
 
 
-def _read(data: pd.DataFrame | str | os.PathLike[str] | None) -> tuple[dict[str, pd.DataFrame], str | None]:
-    if isinstance(data, pd.DataFrame):
-        return to_frames(data), None
-    if data is None or data == EXAMPLE:
-        return to_frames(read_table(_example_file())), EXAMPLE
-    if not isinstance(data, str | os.PathLike):
+def source_of(data: Data) -> str | None:
+    """What `Market.source` is for this data."""
+    if isinstance(data, Market):
+        return data.source
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return None
+    if data is None or data == EXAMPLE or is_named(data):
+        return str(data or EXAMPLE)
+    return source_text(data)
+
+
+def _read(data: pd.DataFrame | Paths | None, reading: Reading) -> Market:
+    if isinstance(data, pd.DataFrame | pd.Series):
+        parts = to_parts(pd.DataFrame(data), reading)
+    elif isinstance(data, str | os.PathLike | list | tuple | None):
+        files, parts = [_example_file()] if data in (None, EXAMPLE) else files_in(data), []
+        with progress("Reading prices", len(files)) as advance:
+            for path in files:
+                parts += _parts(path, reading)
+                advance(1)
+    else:
         raise DataError(f"Prices must be a file's path or a DataFrame, not {type(data).__name__}.")
-    path = Path(data).expanduser()
-    return to_frames(read_table(path)), str(path.resolve())
+    frames = joined(parts, keep_times=isinstance(data, pd.DataFrame | pd.Series))
+    if reading.stale:
+        frames["close"] = _without_repeats(frames["close"], reading.stale)
+    frames = dated_when_known(frames, reading.slow_dates)
+    if reading.values is None:
+        refuse_relatives(frames["close"].to_numpy())
+    elif reading.values != "prices":
+        close = prices_from(frames["close"], reading.values)
+        # Opens, highs and lows are not on the scale of prices that were built from returns.
+        others = frames.keys() - {"close", "open", "high", "low"}
+        frames = {name: frames[name].reindex(close.index) for name in frames if name in others} | {
+            "close": close
+        }
+    unused = dict.fromkeys(name for part in parts for name in part.unused if name)
+    return replace(_checked(frames), unused=tuple(unused))
+
+
+def _parts(path: Path, reading: Reading) -> list[Part]:
+    table = read_table(path, reading)
+    with reading_from(path):
+        return [replace(part, origin=path.name) for part in to_parts(table, reading, asset_name(path))]
 
 
 def _example_file() -> Path:
@@ -72,20 +146,32 @@ def _example_file() -> Path:
     return Path(package.origin).parent / "datasets" / "data" / "sp500_dataset.csv.gz"
 
 
-def _checked(frames: dict[str, pd.DataFrame], source: str | None) -> Market:
+def _without_repeats(close: pd.DataFrame, assets: Sequence[str]) -> pd.DataFrame:
+    for asset in assets:
+        if asset not in close:
+            raise unknown("asset in --stale", asset, close.columns)
+    return close.mask((close == close.ffill().shift()).to_numpy() & close.columns.isin(assets))
+
+
+def _checked(frames: Frames) -> Market:
     prices = frames["close"].to_numpy()
-    if (bad := (prices <= 0) | np.isinf(prices)).any():
-        row, column = np.argwhere(bad)[0]
-        raise DataError(
-            f"{frames['close'].columns[column]} has the price {prices[row, column]:g} on "
-            f"{day_text(frames['close'].index[row])}. Prices must be above zero; leave a gap empty."
-        )
-    missing: Any = np.isnan(prices)
-    if (closed := missing.all(axis=1)).any():
-        frames = {name: frame.loc[~closed] for name, frame in frames.items()}
+    if not 0 < prices.min() <= prices.max() < np.inf:  # So also where there are gaps.
+        _refuse_bad_prices(frames["close"])
+        missing: Any = np.isnan(prices)
+        if (closed := missing.all(axis=1)).any():
+            frames = {name: frame.loc[~closed] for name, frame in frames.items()}
     close = frames.pop("close")
     if len(close) < 2:
         raise DataError(f"At least two days of prices are needed, and the data has {len(close)}.")
-    if (unpriced := missing.all(axis=0)).any():
-        logger.warning("No prices at all for %s, which will never be held.", some_of(close.columns[unpriced]))
-    return Market(close, periods_per_year(close.index), frames, source)
+    bars = [name for name in ("open", "high", "low", "volume") if name in frames]
+    return Market(close, periods_per_year(close.index), {name: frames[name] for name in bars} | frames)
+
+
+def _refuse_bad_prices(close: pd.DataFrame) -> None:
+    prices = close.to_numpy()
+    if (bad := (prices <= 0) | np.isinf(prices)).any():
+        row, column = np.argwhere(bad)[0]
+        advice = hint_of_returns(prices) or "Prices must be above zero; leave a gap empty."
+        raise DataError(
+            f"{close.columns[column]} has the price {prices[row, column]:g} on {day_text(close.index[row])}. {advice}"
+        )

@@ -10,10 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import SettingError, unknown
-from .calendar import day_text
+from .calendar import day_text, periods_per_year
 
 DELISTING_BARS = 10
 """A position turns to cash on this many bars without a price. Only hindsight could tell sooner."""
+
+_UNEVENNESS_DAYS = 4  # Of the waits between a series' prices: long weekends, short months.
+_FIRST_WAIT_DAYS = 95
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +34,8 @@ class Market:
     """The options that the source was read with."""
     whole: "Market | None" = None
     """The market that this one's assets were selected from."""
+    unused: tuple[str, ...] = ()
+    """The data's columns that were left out."""
 
     def __len__(self) -> int:
         return len(self.close)
@@ -71,10 +76,30 @@ class Market:
 
     @cached_property
     def listed(self) -> np.ndarray:
-        """Whether a position can exist: the asset has a price, or is in a gap too short to be a delisting."""
+        """Whether a position can exist: the asset has a price, or is in a gap too short to be a delisting.
+
+        The gap of a slow series counts from when its next price was due, going by its past. Among
+        intraday bars a gap counts in days, so that a night or a weekend is no delisting.
+        """
         if self.complete:
             return self.tradable
-        return _frozen(self.close.ffill(limit=DELISTING_BARS - 1).notna().to_numpy())
+        dated = isinstance(self.dates, pd.DatetimeIndex)
+        days = (
+            self.dates.to_numpy().astype("datetime64[D]").astype(np.int64) if dated else np.arange(len(self))
+        )
+        calendar, clock = np.unique(days, return_inverse=True)
+        listed = self.tradable.copy()
+        for asset in np.flatnonzero(listed.any(axis=0) & ~listed.all(axis=0)):
+            rows = np.flatnonzero(listed[:, asset])
+            # Of the last two waits for a price, the shorter: one halt does not make a series slow.
+            waits = np.diff(days[rows], prepend=days[rows[0]])
+            waits[2:] = np.minimum(waits[2:], waits[1:-1])
+            due = days[rows] + np.maximum(waits - _UNEVENNESS_DAYS, 0)
+            cashed = calendar.searchsorted(due, side="right") - 1 + DELISTING_BARS
+            if dated:  # One price shows no pace yet, and may open a monthly or quarterly series.
+                cashed[0] = max(cashed[0], calendar.searchsorted(due[0] + _FIRST_WAIT_DAYS))
+            listed[rows[0] :, asset] = clock[rows[0] :] < np.repeat(cashed, np.diff(rows, append=len(self)))
+        return _frozen(listed)
 
     @cached_property
     def relatives(self) -> np.ndarray:
@@ -82,6 +107,15 @@ class Market:
         relatives = np.ones(self.prices.shape)
         np.divide(self.prices[1:], self.prices[:-1], out=relatives[1:], where=self.listed[:-1])
         return _frozen(relatives)
+
+    def periods_from(self, first: int) -> float:
+        """Bars a year from row `first` on: `periods_per_year`, unless the calendar changes, as when crypto joins."""
+        dates = self.dates[first:]
+        if not isinstance(dates, pd.DatetimeIndex) or len(dates) < 2:
+            return self.periods_per_year
+        own, days = periods_per_year(dates), dates.normalize().nunique()
+        # A short window can hold more or fewer holidays than its share.
+        return own if abs(own / self.periods_per_year - 1) > 0.04 + 2 / days else self.periods_per_year
 
     def seasoned(self, bars: int) -> np.ndarray:
         """Whether the asset is listed, and had its first price at least `bars` bars ago."""

@@ -1,33 +1,85 @@
 """From a file to a table."""
 
+import csv
 import gzip
-import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import pandas as pd
+import pyarrow as pa
 
-from ..core.errors import DataError
+from ..core.errors import DataError, some_of, unknown
+from ..core.reading import Reading
+from .cells import table_in
+from .outline import outline
+
+PARQUET = (".parquet", ".pq")
+EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+TEXT = (".csv", ".tsv", ".txt", ".tab", ".gz")
 
 
-def read_table(path: Path) -> pd.DataFrame:
-    """Read CSV, gzipped CSV or Parquet, with headers and tickers exactly as written."""
+def read_table(path: Path, reading: Reading | None = None) -> pd.DataFrame:
+    """The table in a text, Excel or Parquet file. Headers, dates and tickers stay as written."""
+    reading = reading or Reading()
     if not path.is_file():
         raise DataError(f"There is no file {path}.")
-    try:
-        if path.suffix.lower() in (".parquet", ".pq"):
+    with reading_from(path):
+        if path.suffix.lower() in PARQUET:
             return pd.read_parquet(path)
-        data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
-        text = str(charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best())
-        header = pd.read_csv(io.StringIO(text), header=None, nrows=1, dtype=str, keep_default_na=False).iloc[
-            0
-        ]
-        as_text = {
-            i: str for i, name in enumerate(header) if name.strip().lower() in ("tic", "ticker", "symbol")
-        }
-        table = pd.read_csv(
-            io.StringIO(text), header=0, names=range(len(header)), converters=as_text, low_memory=False
-        )
-        return table.set_axis(list(header), axis=1)
-    except (OSError, EOFError, ValueError) as error:
-        raise DataError(f"Cannot read {path}: {error}") from error
+        text = _sheet_text(path, reading) if path.suffix.lower() in EXCEL else _text(path)
+        return table_in(text, reading, path.name)
+
+
+@contextmanager
+def reading_from(path: Path) -> Iterator[None]:
+    """Name the file in whatever is wrong with it."""
+    try:
+        yield
+    except (OSError, EOFError, ValueError, zlib.error, csv.Error, pa.ArrowException) as error:
+        raise DataError(f"Cannot read {path}: {' '.join(str(error).split())}") from error
+
+
+def _text(path: Path) -> str:
+    data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+    # A table full of currency signs would count as garbled under the default threshold.
+    match = charset_normalizer.from_bytes(
+        data, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"]
+    ).best()
+    if match is None or "\0" in (text := str(match)):
+        raise DataError("It is damaged, or is not text in UTF-8, UTF-16 or Windows-1252.")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _sheet_text(path: Path, reading: Reading) -> str:
+    """A workbook's table as CSV, so that it is read by the same rules."""
+    try:
+        sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
+    except Exception as error:  # calamine's errors are its own.
+        raise DataError(f"It is not a sound workbook ({error}).") from error
+
+    def written(cell: Any) -> str:
+        if isinstance(cell, float) and reading.decimal == "comma":
+            return str(cell).replace(".", ",")
+        if isinstance(cell, float) and re.search(r"\.\d{3}$", str(cell)):
+            return f"{cell}0"  # Now it cannot be taken for thousands.
+        return str(cell).upper() if isinstance(cell, bool) else str(cell)
+
+    if reading.sheet is not None and reading.sheet not in sheets:
+        raise unknown("sheet", reading.sheet, map(str, sheets))
+    texts = {
+        name: sheet.map(written).to_csv(header=False, index=False, lineterminator="\n")
+        for name, sheet in sheets.items()
+        if reading.sheet in (None, name) and not sheet.empty
+    }
+    dated = []
+    for name, text in texts.items():
+        with suppress(DataError):
+            dated += [name] if outline(text).date_places else []
+    if len(names := dated or list(texts)) > 1:
+        raise DataError(f"It has several tables: {some_of(names)}. Choose one with --sheet.")
+    return texts[names[0]] if names else ""

@@ -1,0 +1,85 @@
+"""What was read, and what in it looks wrong."""
+
+import numpy as np
+import pandas as pd
+
+from ..core.errors import some_of
+from .market import Market
+
+_SPLITS = np.array([2, 3, 4, 5, 6, 7, 8, 10])
+_BAR_DAYS = {
+    "daily": (1, 4),
+    "weekly": (5, 9),
+    "monthly": (27, 33),
+    "quarterly": (88, 94),
+    "yearly": (360, 370),
+}
+
+
+def bar_size(dates: pd.Index) -> str:
+    if not isinstance(dates, pd.DatetimeIndex):
+        return "undated"
+    minutes = float(np.median(np.diff(dates.to_numpy())) / np.timedelta64(1, "m"))
+    for name, (least, most) in _BAR_DAYS.items():
+        if least <= minutes / 1440 <= most:
+            return name
+    units = (("day", 1440), ("hour", 60), ("minute", 1))
+    unit, length = next((pair for pair in units if minutes >= pair[1]), ("second", 1 / 60))
+    return f"{minutes / length:g}-{unit}"
+
+
+def particulars(market: Market) -> list[str]:
+    """Late starts, early ends, gaps and other columns, a phrase for each."""
+    priced, assets = market.tradable, np.array(market.assets)
+    counts, first, after = priced.sum(axis=0), priced.argmax(axis=0), priced[::-1].argmax(axis=0)
+    gaps = np.where(counts > 0, len(market) - first - after - counts, 0)
+    ended = (counts > 0) & ~market.listed[-1]
+    lists = {
+        "Late starts": [f"{assets[at]} ({market.day(first[at])})" for at in np.flatnonzero(first)],
+        "Early ends": [f"{assets[at]} ({market.day(-1 - after[at])})" for at in np.flatnonzero(ended)],
+        "Bars with no price": [
+            f"{assets[at]} ({gaps[at]:,})" for at in np.argsort(-gaps, kind="stable") if gaps[at]
+        ],
+        "Other columns": list(market.columns),
+        "Unused columns": market.unused,
+    }
+    return [
+        f"{title}: {some_of(items, 6 if 'columns' in title else 3)}."
+        for title, items in lists.items()
+        if items
+    ]
+
+
+def doubts(market: Market) -> list[str]:
+    """Assets with next to no prices, jumps that may be unadjusted splits, and gaps that were filled in."""
+    unpriced, lone, jumps, filled = [], [], [], []
+    for asset, prices in zip(market.assets, market.close.to_numpy().T, strict=True):
+        moves, rows = prices[1:] / prices[:-1], None
+        if np.isnan(least := moves.min()):
+            rows = np.flatnonzero(~np.isnan(prices))
+            if len(rows) < 2:
+                (lone if len(rows) else unpriced).append(asset)
+                continue
+            prices = prices[rows]
+            least = (moves := prices[1:] / prices[:-1]).min()
+        if 3 <= np.count_nonzero(moves != 1) < 0.25 * len(moves):
+            filled.append(asset)
+        # Over a month, prices halve and double for other reasons.
+        if (least < 0.53 or moves.max() > 1.9) and market.periods_per_year > 50:
+            jumps += [
+                f"{asset} on {market.day(at if rows is None else rows[at])} ({prices[at - 1]:g} to {prices[at]:g})"
+                for at in 1 + np.flatnonzero(_like_splits(moves))
+            ]
+    notes = {
+        "No prices at all for {}, which will never be held.": unpriced,
+        "Only one price for {}. Is the name mistyped in one row?": lone,
+        "A jump looks like an unadjusted split: {}. It counts as a return.": jumps,
+        "The price of {} repeats on most bars, and is traded there. If those are filled gaps, "
+        "name the asset in --stale.": filled,
+    }
+    return [note.format(some_of(names, 5)) for note, names in notes.items() if names]
+
+
+def _like_splits(moves: np.ndarray) -> np.ndarray:
+    sizes = np.maximum(moves, 1 / moves)
+    return (np.abs(sizes[:, None] / _SPLITS - 1).min(axis=1) < 0.04) | (sizes > _SPLITS[-1])
