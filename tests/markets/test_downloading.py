@@ -1,0 +1,120 @@
+"""Downloads, against a stand-in that answers as `yfinance.download` does."""
+
+import sys
+import time
+import types
+
+import numpy as np
+import pandas as pd
+import pytest
+from cyclopts import App
+from samples import random_prices
+
+from foliogym.cli.download import download as command
+from foliogym.core.errors import DataError, SettingError
+from foliogym.evaluation import backtest
+from foliogym.markets import load_market
+from foliogym.markets.download import PRESETS, download
+
+CLOSE = random_prices(60, 1)["A0"].rename_axis("Date")
+
+
+class Yahoo:
+    def __init__(self):
+        self.failures, self.listed, self.asked, self.errors = {}, {}, [], []
+
+    def download(self, tickers, start, end, auto_adjust, group_by, progress):
+        assert auto_adjust and group_by == "ticker"
+        self.asked.append(list(tickers))
+        if self.errors:
+            raise self.errors.pop()
+        frames = {}
+        for ticker in sorted(set(map(str.upper, tickers)), reverse=True):
+            close = len(ticker) * CLOSE[(CLOSE.index >= self.listed.get(ticker, start)) & (CLOSE.index < end)]
+            frames[ticker] = pd.DataFrame(
+                dict.fromkeys(["Open", "High", "Low", "Close"], close) | {"Volume": 9}
+            )
+            if self.failures.get(ticker):
+                self.failures[ticker] -= 1
+                frames[ticker] = frames[ticker].iloc[:0].assign(**{"Adj Close": np.nan})
+        return pd.concat(frames, axis=1, sort=True, names=["Ticker", "Price"])
+
+
+@pytest.fixture(autouse=True)
+def yahoo(monkeypatch, tmp_path):
+    stand_in = Yahoo()
+    monkeypatch.setitem(sys.modules, "yfinance", types.SimpleNamespace(download=stand_in.download))
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
+    monkeypatch.chdir(tmp_path)
+    return stand_in
+
+
+@pytest.mark.parametrize("name", ["p.csv", "new/p.csv.gz", "p.parquet"])
+def test_the_file_holds_each_ticker_up_to_the_last_day(yahoo, name):
+    yahoo.listed["GC=F"] = "2015-02-02"
+    market = download("na, gc=f", name, start="2015-01-05", end="2015-02")
+    saved = load_market(name)
+    assert (saved.digest, saved.source) == (market.digest, market.source)
+    assert saved.close["NA"].to_dict() == (2 * CLOSE["2015-01-05":"2015-02-27"]).to_dict()
+    assert saved.close["GC=F"].first_valid_index() == pd.Timestamp("2015-02-02")
+    assert list(saved.columns) == ["open", "high", "low", "volume"]
+
+
+def test_only_failed_tickers_are_tried_again(yahoo):
+    yahoo.failures, yahoo.errors = {"B": 1}, [ConnectionError("reset")]
+    assert download(["A", "B"], "p.csv").complete
+    assert yahoo.asked == [["A", "B"], ["A", "B"], ["B"]]
+
+
+@pytest.mark.parametrize("failing", ["B", "A, B"])
+def test_a_failure_names_its_tickers_and_leaves_the_old_file(yahoo, tmp_path, failing):
+    download("A B", "p.csv")
+    good = (tmp_path / "p.csv").read_bytes()
+    yahoo.failures = dict.fromkeys(failing.split(", "), 9)
+    with pytest.raises(DataError, match=f"No prices came for {failing} in 3 tries"):
+        download("A B", "p.csv", overwrite=True)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [good]
+
+
+def test_a_file_is_renewed_but_never_shortened_unasked(yahoo, tmp_path):
+    download("A B", "p.csv", end="2015-01")
+    assert len(download("A B", "p.csv")) == 60
+    yahoo.listed["B"] = "2015-01-06"
+    with pytest.raises(DataError, match=r"lacks days that it has: B \(3\)"):
+        download("A B", "p.csv")
+    assert load_market("p.csv").complete
+    download("A", "p.csv", overwrite=True)
+    assert load_market("p.csv").assets == ("A",)
+    (tmp_path / "notes.csv").write_text("my notes")
+    with pytest.raises(DataError, match="not a price file"):
+        download("A", "notes.csv")
+
+
+@pytest.mark.parametrize(
+    ("tickers", "options", "message"),
+    [
+        ("", {}, "at least one ticker"),
+        ("A", {"out": "p.xlsx"}, "--out must be"),
+        ("A", {"start": "01/02/2015"}, "--start must be a date"),
+        ("A", {"start": "2016", "end": "2015"}, "no two closes"),
+    ],
+)
+def test_bad_settings_are_refused_before_any_request(yahoo, tickers, options, message):
+    with pytest.raises(SettingError, match=message):
+        download(tickers, **{"out": "p.csv"} | options)
+    assert not yahoo.asked
+
+
+def test_a_missing_yfinance_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "yfinance", None)
+    with pytest.raises(SettingError, match=r"foliogym\[download\]"):
+        download("A", "p.csv")
+
+
+def test_the_command_fetches_what_the_dragon_benchmark_needs(capsys):
+    app = App(result_action="return_value")
+    app.command(command)
+    app(["download", "dragon", "qqq", "--end", "2015-02-27"], exit_on_error=False)
+    assert "9 assets, 42 bars" in capsys.readouterr().err
+    assert len(backtest("prices.csv", "equal", benchmark="dragon").returns) == 41
+    assert len(set(PRESETS["dow30"].split())) == 30
