@@ -18,7 +18,7 @@ from foliogym.markets import load_market
 PAPERS_FUNDS = "RTH,RYH,VGT"
 OTHER_FUNDS = "SPY,DIA,QQQ,IWM,RSP,XLB,XLE,XLF,XLI,XLK,XLP,XLU,XLV,XLY"
 OPTIMISERS = ("sgd", "adam", "adamw", "adamax", "nadam", "radam", "rmsprop", "adagrad", "rprop", "cma-es")
-EXACT = ["least-squares", "least-squares:recency=0"]
+EXACT = ["least-squares", "least-squares:recency=0.5", "least-squares:recency=0"]
 CHANGES = (
     "output_gain=1.667",
     "link=softmax",

@@ -72,7 +72,12 @@ class QualityDiversity(IterativeTracker):
         if self.validation:
             earlier, later = sample.split(self.validation)
             ensembles, _ = self._evolve(earlier, steps, "Choosing qd's iteration")
-            steps = int(self._quality(later, recency=0).errors(ensembles).argmin()) + 1
+            # Early on, the members are far apart and their mean swings from one step to the next.
+            # A step that is good then by luck is not good again in the refit.
+            unsettled = steps // 2
+            steps = (
+                unsettled + int(self._quality(later, recency=0).errors(ensembles[unsettled:]).argmin()) + 1
+            )
         _, logits = self._evolve(sample, steps, "Fitting qd")
 
         logits = logits.double()
