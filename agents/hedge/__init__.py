@@ -1,4 +1,4 @@
 """Long-short books from characteristics."""
 
-NAMES: dict[str, str] = {}
-STORABLE: dict[str, str] = {}
+NAMES = {"hedge-net": ".hedge.hedge_net:HedgeNet"}
+STORABLE = {"HedgePortfolio": ".hedge.portfolio"}

@@ -1,0 +1,74 @@
+"""A long-short portfolio from a neural network, as a policy that `train` and `backtest` can fit."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from ...core.errors import SettingError
+from ...core.options import settings
+from ...core.seeding import seeded
+from ...envs import Scenario
+from ...features.characteristics import month_starts
+from ...markets import Market
+from ..policy import Policy
+from .inputs import Encoding, observed
+from .learning import Months, learn
+from .portfolio import HedgePortfolio, history_needed, realised_returns
+from .settings import HedgeSettings
+
+logger = logging.getLogger(__name__)
+
+_FEWEST_MONTHS = 6
+_PUBLISHED = {
+    "loss": "literal",
+    "optimiser": "sgd",
+    "batch_rows": 256,
+    "scaling": "standard",
+    "clean_target": False,
+    "book": "terciles",
+}
+
+
+@settings
+class HedgeNet(HedgeSettings, Policy):
+    """A dollar-neutral book, traded monthly, from a network that ranks assets by their characteristics."""
+
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"published": _PUBLISHED}
+
+    def history(self, market: Market) -> int:
+        return history_needed(self, market)
+
+    def fit(self, scenario: Scenario) -> HedgePortfolio:
+        market = scenario.market
+        rows = month_starts(market, scenario.first, scenario.last + 1 - scenario.terms.lag)
+        _require_months(len(rows) - 1)
+        table = observed(self, market, rows[:-1])
+        table = table[table.groupby(level="date").transform("size").to_numpy() > 1]
+        _require_months(len(table.index.unique("date")))
+        returns = realised_returns(scenario, rows).reindex(table.index)
+
+        encoding = Encoding.fitted(self, table, returns)
+        if self.clean_target:
+            months = returns.groupby(level="date")
+            returns = returns.clip(months.transform("quantile", 0.01), months.transform("quantile", 0.99))
+            returns -= returns.groupby(level="date").transform("mean")
+        with seeded(scenario.seed, scenario.device):
+            network, curve = learn(self, Months.packed(encoding(table), returns, scenario.device))
+        best = int(curve["validation"].argmin())
+        logger.info(
+            "hedge-net: %s rows of %d inputs. Kept epoch %s of %d, with loss %.3g in training and %.3g in validation.",
+            f"{len(table):,}",
+            encoding.width,
+            best + 1,
+            len(curve),
+            *curve.iloc[best],
+        )
+        return HedgePortfolio(self, encoding, network, curve, market.day(-1))
+
+
+def _require_months(months: int) -> None:
+    if months < _FEWEST_MONTHS:
+        raise SettingError(
+            f"hedge-net needs {_FEWEST_MONTHS} months with two assets or more to learn from, and has {months}. "
+            "Give more data, or a later --start."
+        )

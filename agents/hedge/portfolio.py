@@ -1,0 +1,136 @@
+"""A trained hedge-net as a policy, and its form in a saved run."""
+
+import copy
+import logging
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from ...core.errors import RunError, some_of
+from ...core.options import build, values_of
+from ...core.seeding import seeded
+from ...envs import Scenario
+from ...features.characteristics import bars_in_month, month_starts
+from ...markets import Market
+from ..policy import Plan, Policy
+from .inputs import Encoding, observed
+from .learning import curve_table, make_network
+from .settings import Book, HedgeSettings
+
+logger = logging.getLogger(__name__)
+
+_NO_VIEW = 1e-12
+
+
+def history_needed(settings: HedgeSettings, market: Market) -> int:
+    return 12 * bars_in_month(market) if settings.panel is None else 0
+
+
+def realised_returns(scenario: Scenario, rows: np.ndarray) -> pd.Series:
+    """By date and asset: the return over cash from the trade decided on each row to that on the next."""
+    market, trades = scenario.market, rows + scenario.terms.lag
+    prices, cash = market.prices[trades], scenario.cash_index[trades, None]
+    returns = prices[1:] / prices[:-1] - cash[1:] / cash[:-1]
+    index = pd.MultiIndex.from_product(
+        [market.dates[rows[:-1]], market.close.columns], names=["date", "asset"]
+    )
+    return pd.Series(returns.ravel(), index)
+
+
+def neutral_book(predictions: np.ndarray, book: Book) -> np.ndarray:
+    """Legs of 1 and -1 from one month's predictions, or no position if they do not differ."""
+    if book == "terciles":
+        ordered, third = np.sort(predictions), max(len(predictions) // 3, 1)
+        tilts = (predictions >= ordered[-third]).astype(float) - (predictions <= ordered[third - 1])
+    else:
+        tilts = predictions - predictions.mean()
+    long, short = np.maximum(tilts, 0), np.maximum(-tilts, 0)
+    if not (long.any() and short.any()) or np.ptp(predictions) <= _NO_VIEW * np.abs(predictions).max():
+        return np.zeros(len(tilts))
+    return long / long.sum() - short / short.sum()
+
+
+@dataclass(frozen=True, eq=False)
+class HedgePortfolio(Policy):
+    """Trades on entry and at each month's first decision."""
+
+    settings: HedgeSettings
+    encoding: Encoding
+    network: nn.Sequential
+    curve: pd.DataFrame
+    """The `training` and `validation` loss by epoch."""
+    end: str
+
+    @property
+    def fitted_until(self) -> str:
+        return self.end
+
+    def history(self, market: Market) -> int:
+        return history_needed(self.settings, market)
+
+    def plan(self, scenario: Scenario) -> Plan:
+        market, rows = scenario.market, self._decision_rows(scenario)
+        predictions = self._predict(scenario, rows)
+        weights = predictions.groupby(level="date").transform(
+            lambda month: neutral_book(month.to_numpy(), self.settings.book)
+        )
+        if len(empty := market.dates[rows].difference(weights.index.unique("date"))):
+            days = map(market.day, market.dates.get_indexer(empty))
+            logger.warning("hedge-net has no characteristics, and holds cash, on %s.", some_of(days, 3))
+        table = weights.unstack().reindex(index=market.dates[scenario.days], columns=market.close.columns)
+        return Plan(self.settings.leg * table.fillna(0).to_numpy(), np.isin(scenario.days, rows))
+
+    def forecasts(self, scenario: Scenario) -> pd.DataFrame:
+        """`predicted` and `realised` returns by date and asset. The last month has no realised return yet."""
+        rows = self._decision_rows(scenario)
+        predicted = self._predict(scenario, rows)
+        return pd.DataFrame(
+            {"predicted": predicted, "realised": realised_returns(scenario, rows).reindex(predicted.index)}
+        )
+
+    def _decision_rows(self, scenario: Scenario) -> np.ndarray:
+        days = scenario.days
+        return np.unique(
+            days[np.searchsorted(days, month_starts(scenario.market, scenario.first, days[-1] + 1))]
+        )
+
+    def _predict(self, scenario: Scenario, rows: np.ndarray) -> pd.Series:
+        table = observed(self.settings, scenario.market, rows)
+        # In float32, a month's rounding would depend on how many months are predicted with it.
+        network = copy.deepcopy(self.network).to(scenario.device, torch.float64)
+        inputs = torch.tensor(self.encoding(table), device=scenario.device)
+        return pd.Series(torch.cat([network(part) for part in inputs.split(8192)]).cpu().numpy(), table.index)
+
+    def to_record(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        if isinstance(self.settings.panel, pd.DataFrame):
+            raise RunError(
+                "A saved run reads its panel from a file. Write the DataFrame to one, and give its path."
+            )
+        record = {
+            "settings": values_of(self.settings),
+            "encoding": asdict(self.encoding),
+            "curve": [[loss if np.isfinite(loss) else None for loss in row] for row in self.curve.to_numpy()],
+            "end": self.end,
+        }
+        return record, self.network.state_dict()
+
+    @classmethod
+    def from_record(
+        cls, record: dict[str, Any], tensors: dict[str, Tensor], plugins: Mapping[str, Any]
+    ) -> "HedgePortfolio":
+        settings, encoding = build(HedgeSettings, record["settings"]), Encoding(**record["encoding"])
+        with seeded(0, torch.device("cpu")):
+            network = make_network(settings, encoding.width)
+        network.load_state_dict(tensors)
+        return cls(
+            settings,
+            encoding,
+            network.eval().requires_grad_(False),
+            curve_table(record["curve"]),
+            record["end"],
+        )

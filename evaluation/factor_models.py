@@ -1,0 +1,147 @@
+"""Regressions of returns on factors, and of realised returns on predicted ones."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..agents import Run
+from ..agents.hedge.portfolio import HedgePortfolio
+from ..core.errors import DataError
+from .factor_files import Factors, monthly_returns, read_factors
+from .result import Result
+
+logger = logging.getLogger(__name__)
+
+MODELS = {
+    "CAPM": ("market",),
+    "FF3": ("market", "smb", "hml"),
+    "FF4": ("market", "smb", "hml", "rmw"),
+    "Carhart": ("market", "smb", "hml", "mom"),
+    "FF5": ("market", "smb", "hml", "rmw", "cma"),
+}
+LAGS = 6
+MONTHS = 12
+_FEWEST_MONTHS = 12
+_NO_RISK = 1e-13
+
+
+def factor_regressions(
+    returns: Result | pd.DataFrame | pd.Series, factors: Factors, *, excess: bool = False, lags: int = LAGS
+) -> pd.DataFrame:
+    """A row for each policy and each model that `factors` has the columns for, from monthly returns.
+
+    Alpha and Treynor's ratio are a year's, and t-values have Newey-West errors with `lags`.
+    Set `excess` for a table of returns that are already over cash, as a long-short factor's are.
+    """
+    table = read_factors(factors)
+    over_cash = _over_cash(returns, table, excess)
+    models = {name: list(columns) for name, columns in MODELS.items() if set(columns) <= set(table.columns)}
+    if len(over_cash.index.intersection(table.index)) < _FEWEST_MONTHS:
+        raise DataError(
+            f"Factor regressions need {_FEWEST_MONTHS} whole months that the returns and the factors share. "
+            f"The returns have {_span(over_cash)}, and the factors {_span(table)}."
+        )
+    if uncovered := len(over_cash.index.difference(table.index)):
+        logger.warning("The factors cover %s, so %d months of returns are left out.", _span(table), uncovered)
+    rows = {}
+    for label, column in over_cash.items():
+        for model, columns in models.items():
+            rows[label, model] = _figures(column, table[columns], lags)
+    result = pd.DataFrame(rows).T.rename_axis(["policy", "model"]).astype({"months": int})
+    last = ["treynor", "r_squared", "months"]
+    return result[[*result.columns.drop(last), *last]]
+
+
+def newey_west(returns: pd.Series, factors: pd.DataFrame, lags: int = LAGS) -> Any:
+    """statsmodels' regression on a constant, `alpha`, and the factors, over the months that have both."""
+    from statsmodels.regression.linear_model import OLS
+
+    regressors = factors.reindex(returns.index).assign(alpha=1.0)
+    return OLS(returns, regressors, missing="drop").fit(cov_type="HAC", cov_kwds={"maxlags": lags})
+
+
+def predictive_regression(forecasts: pd.DataFrame, lags: int = LAGS) -> pd.Series:
+    """Regress `realised` on `predicted` within each date, and test the mean slope (Fama and MacBeth).
+
+    Pooling all rows would count one month's assets as independent draws.
+    """
+    table = forecasts[["predicted", "realised"]].dropna()
+    table = table[(table.groupby(level="date").transform("std") > 0).all(axis=1)]
+    if (months := len(table.index.unique("date"))) < 3:
+        return pd.Series({"months": months}).reindex(
+            ["slope", "slope_t", "rank_correlation", "rank_t", "months"]
+        )
+    figures = {}
+    ranks = table.groupby(level="date").rank()
+    for (name, t_name), values in ((("slope", "slope_t"), table), (("rank_correlation", "rank_t"), ranks)):
+        centred = values - values.groupby(level="date").transform("mean")
+        sums = centred.mul(centred["predicted"], axis=0).groupby(level="date").sum()
+        scale = sums["predicted"]
+        if values is ranks:
+            scale = (scale * (centred["realised"] ** 2).groupby(level="date").sum()) ** 0.5
+        fit = newey_west(sums["realised"] / scale, pd.DataFrame(), lags)
+        figures |= {name: fit.params["alpha"], t_name: fit.tvalues["alpha"]}
+    return pd.Series(figures | {"months": months})
+
+
+def forecast_regressions(result: Result) -> pd.DataFrame:
+    """`predictive_regression` for each policy of a backtest that predicts returns."""
+    rows = {}
+    for label, policy in result.policies.items():
+        fitted = policy.policy if isinstance(policy, Run) else policy
+        if isinstance(fitted, HedgePortfolio):
+            rows[label] = predictive_regression(fitted.forecasts(result.scenario))
+    return pd.DataFrame(rows).T.rename_axis("policy")
+
+
+def _figures(returns: pd.Series, factors: pd.DataFrame, lags: int) -> dict[str, float]:
+    returns = returns[factors.reindex(returns.index).notna().all(axis=1)].dropna()
+    figures = dict.fromkeys(["alpha", "alpha_t", "treynor", "r_squared"], np.nan) | {"months": len(returns)}
+    if len(returns) < _FEWEST_MONTHS or returns.std() < _NO_RISK:
+        return figures
+    fit = newey_west(returns, factors, lags)
+    figures |= {
+        "alpha": MONTHS * fit.params["alpha"],
+        "alpha_t": fit.tvalues["alpha"],
+        "r_squared": fit.rsquared,
+    }
+    for name in factors.columns:
+        figures |= {name: fit.params[name], f"{name}_t": fit.tvalues[name]}
+    if len(factors.columns) == 1:
+        figures["treynor"] = MONTHS * returns.mean() / fit.params["market"]
+    return figures
+
+
+def _over_cash(
+    returns: Result | pd.DataFrame | pd.Series, factors: pd.DataFrame, excess: bool
+) -> pd.DataFrame:
+    if not isinstance(returns, Result):
+        monthly = monthly_returns(pd.DataFrame(returns))
+        if excess:
+            return monthly
+        if "rf" not in factors:
+            raise DataError(
+                "The factors have no RF column. Add one, or give returns over cash with excess=True."
+            )
+        return monthly.sub(factors["rf"].reindex(monthly.index), axis=0)
+
+    daily = returns.returns
+    monthly, cash = (
+        monthly_returns(daily),
+        monthly_returns(pd.DataFrame(returns.cash_returns, daily.index))[0],
+    )
+    risk_free = factors["rf"].reindex(monthly.index) if "rf" in factors else cash
+    # What a book keeps in cash earned the backtest's rate. Charging it the file's rate instead would give a
+    # dollar-neutral book a false alpha of the difference.
+    net = pd.DataFrame(
+        {label: held.sum(axis=1).to_numpy() for label, held in returns.weights.items()}, daily.index
+    )
+    net = net.groupby(pd.DatetimeIndex(daily.index).to_period("M")).mean()
+    net = net.reindex(index=monthly.index, columns=monthly.columns, fill_value=1.0)
+    return monthly - net.mul(risk_free, axis=0) - (1 - net).mul(cash, axis=0)
+
+
+def _span(table: pd.DataFrame) -> str:
+    return f"{table.index[0]} to {table.index[-1]}" if len(table) else "none"

@@ -1,0 +1,124 @@
+"""Monthly panels: a row for each date and asset, and a column for each characteristic."""
+
+import logging
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..core.errors import DataError, unknown
+from ..markets import Market
+from ..markets.calendar import day_text
+from ..markets.layouts import by_date
+from ..markets.reading import read_table
+from .characteristics import NEXT_RETURN
+
+logger = logging.getLogger(__name__)
+
+Panel = pd.DataFrame | str | os.PathLike[str]
+
+_ASSET_NAMES = ("asset", "tic", "ticker", "symbol", "id", "permno")
+_STALE_AFTER = pd.Timedelta(days=40)
+
+
+def read_panel(source: Panel) -> pd.DataFrame:
+    """A file or DataFrame with `date` and `asset` (or tic, ticker, symbol, id, permno), indexed by both."""
+    table = by_date(source if isinstance(source, pd.DataFrame) else read_table(Path(source).expanduser()))
+    asset = column_named(table, *_ASSET_NAMES)
+    if asset is None or not isinstance(table.index, pd.DatetimeIndex):
+        raise DataError(f"A panel needs a column of dates, and one of assets: {', '.join(_ASSET_NAMES)}.")
+    if table[asset].hasnans:
+        raise DataError(f"A row of the panel has no {asset}.")
+    assets = table[asset].convert_dtypes().astype(str).str.strip()
+    index = pd.MultiIndex.from_arrays([table.index, assets], names=["date", "asset"])
+    if index.has_duplicates:
+        day, name = index[index.duplicated()][0]
+        raise DataError(f"The panel has two rows for {name} on {day_text(day)}.")
+    table = table.drop(columns=asset).set_axis(index).sort_index()
+    numbers = table.select_dtypes(["number", "bool", "boolean"]).astype(float)
+    table[numbers.columns] = numbers.where(np.isfinite(numbers))
+    return table
+
+
+def column_named(table: pd.DataFrame, *names: str) -> str | None:
+    """The first of these columns that the table has, in any letter case."""
+    by_lower_case = {str(column).lower(): str(column) for column in table.columns}
+    return next((by_lower_case[name] for name in names if name in by_lower_case), None)
+
+
+def next_returns(panel: pd.DataFrame, column: str) -> pd.Series:
+    """The column that holds each row's return over the following month."""
+    if column not in panel:
+        raise unknown("column of the panel", column, panel.columns)
+    returns = panel[column]
+    if returns.dtype.kind != "f" or returns.abs().median() > 0.5:
+        raise DataError(f"The column {column} must hold returns as fractions: 0.02 for 2%.")
+    return returns
+
+
+def months_of(panel: pd.DataFrame) -> pd.PeriodIndex:
+    """Each row's month, which an asset must have only once."""
+    months = pd.DatetimeIndex(panel.index.get_level_values("date")).to_period("M")
+    if (
+        twice := pd.MultiIndex.from_arrays([months, panel.index.get_level_values("asset")]).duplicated()
+    ).any():
+        raise DataError(
+            f"The panel must be monthly, and has {panel.index[twice][0][1]} twice in {months[twice][0]}."
+        )
+    return months
+
+
+def month_ends(months: pd.Index) -> pd.DatetimeIndex:
+    return pd.PeriodIndex(months).to_timestamp(how="end").normalize().rename("date")
+
+
+def panel_prices(source: Panel, returns: str = NEXT_RETURN) -> pd.DataFrame:
+    """Month-end prices that earn the panel's `returns`, for a backtest when the panel is all that you have."""
+    panel = read_panel(source)
+    keys = pd.MultiIndex.from_arrays([months_of(panel), panel.index.get_level_values("asset")])
+    growth = (1 + next_returns(panel, returns)).set_axis(keys).unstack()
+    growth = growth.reindex(pd.period_range(growth.index[0], growth.index[-1] + 1))
+    # A price must stay above zero, also after a total loss.
+    prices = growth.fillna(1).clip(lower=1e-6).cumprod().shift(fill_value=1.0)
+    prices = prices.where(growth.notna() | growth.shift().notna())
+    return prices.set_axis(month_ends(prices.index)).rename_axis(columns=None)
+
+
+def as_known(panel: pd.DataFrame, market: Market, rows: np.ndarray) -> pd.DataFrame:
+    """The latest row of the panel for each asset with a price at the close of `rows`, unless it is stale."""
+    if not isinstance(market.dates, pd.DatetimeIndex):
+        raise DataError("A panel cannot be matched to prices that have no dates.")
+    published = pd.DatetimeIndex(panel.index.get_level_values("date"))
+    if (published.day == 1).all() and not (market.dates.day == 1).all():
+        logger.info("The panel is dated on the 1st of each month. A row counts as known at that month's end.")
+        published = month_ends(published.to_period("M"))
+    at, columns = np.nonzero(market.tradable[rows])
+    dates = market.dates[rows[at]]
+    # During a day, that day's row is not known yet.
+    known_by = dates.where(dates == dates.normalize(), dates.normalize() - pd.Timedelta(days=1))
+    in_market = market.close.columns.get_indexer(panel.index.get_level_values("asset"))
+    places = pd.merge_asof(
+        pd.DataFrame({"date": known_by.as_unit("ns"), "column": columns}),
+        pd.DataFrame({"date": published.as_unit("ns"), "column": in_market, "place": range(len(panel))}),
+        on="date",
+        by="column",
+        tolerance=_STALE_AFTER,
+    )["place"]
+    found = places.notna().to_numpy()
+    if not found.any():
+        raise DataError(
+            f"The panel has no rows for these assets from {market.day(rows[0])} to {market.day(rows[-1])}. "
+            f"It runs from {day_text(published[0])} to {day_text(published[-1])}, "
+            f"and has {len(set(in_market) - {-1})} of the data's {len(market.assets)} assets."
+        )
+    index = pd.MultiIndex.from_arrays(
+        [dates[found], market.close.columns[columns[found]]], names=["date", "asset"]
+    )
+    return panel.iloc[places[found].to_numpy(int)].set_axis(index)
+
+
+def monthly_ranks(table: pd.DataFrame) -> pd.DataFrame:
+    """Each value's rank among its date's, from -1 to 1 with the median at 0."""
+    dates = table.groupby(level="date")
+    return (2 * dates.rank() - 1) / dates.transform("count") - 1
