@@ -82,7 +82,7 @@ class Run(Policy):
         for outdated in folder.glob(f"weights-{'[0-9a-f]' * 16}.safetensors"):
             if outdated.name != record["weights"]:
                 outdated.unlink()
-        Workspace(folder, record).remove_other_checkpoints()
+        Workspace(folder, record).remove_other_trainings()
         self.name = folder.resolve().name
 
 
@@ -141,7 +141,8 @@ def _unfinished_policy(workspace: Workspace, plugins: Mapping[str, Feature]) -> 
     )
     if not (files := workspace.checkpoint_files()):
         raise ValueError("its checkpoints are missing")
-    return as_one([NetworkAgent.from_record(*read_tree(file)["agent"], plugins) for file in files])
+    agents = (read_tree(file)["agent"] for file in files)
+    return as_one([NetworkAgent.from_record(record, weights, plugins) for record, weights in agents])
 
 
 def _weights_name(weights: bytes) -> str:

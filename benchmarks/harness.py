@@ -4,11 +4,12 @@ import os
 import platform
 import subprocess
 import sys
+import sysconfig
 import time
 import venv
 from pathlib import Path
 
-PEERS = Path(__file__).parents[1] / ".peers"
+PEERS = Path(__file__).resolve().parents[1] / ".peers"
 
 
 def data_file(name):
@@ -19,12 +20,17 @@ def data_file(name):
     return path
 
 
-def peer_python(name, *requirements):
+def peer_python(name, *requirements, beside_foliogym=False):
     """The interpreter of a virtual environment that holds a peer, made on first use."""
     folder = PEERS / name
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not (folder / "ready").exists():
         venv.create(folder, with_pip=True)
+        if beside_foliogym:  # The peer also sees this environment's packages, and leaves them alone.
+            packages = sysconfig.get_path("purelib", "venv", {"base": str(folder)})
+            Path(packages, "ours.pth").write_text(
+                f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})"
+            )
         subprocess.run([python, "-m", "pip", "install", "--quiet", *requirements], check=True)
         (folder / "ready").touch()
     return python

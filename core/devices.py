@@ -5,6 +5,11 @@ import torch
 from .errors import SettingError, unknown
 
 
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Whether small networks gain from bfloat16. On a GPU, its casts cost more than it saves."""
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 def pick_device(name: str | torch.device, *, parallel: bool = False) -> torch.device:
     """Resolve a device's name. `auto` takes a GPU only for `parallel` work, which repays its start-up.
 

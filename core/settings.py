@@ -162,6 +162,9 @@ class PPOSettings(OnPolicySettings):
     epochs: int = option(1, "Passes over each rollout.", ge=1)
     clip_range: float = option(0.2, "PPO's clip range.", gt=0)
     final_clip_range: float | None = option(None, "Move the clip range linearly to this.", gt=0)
+    bfloat16: bool | None = option(
+        None, "Update in bfloat16. Default: for a flat network, on a CPU that has instructions for it."
+    )
     value_clip_range: float | None = option(None, "Clip each change of the critic's values to this.", gt=0)
     target_kl: float | None = option(
         None, "End an update after the epoch whose KL passes 1.5 times this.", gt=0

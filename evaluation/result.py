@@ -68,7 +68,7 @@ class Result:
             self._figures(column.to_numpy(), self._books.get(str(label)))
             | {
                 "in_sample": label in self._in_sample,
-                "hindsight": label in self.policies and self.policies[label].hindsight,
+                "hindsight": label in self.policies and self.policies[str(label)].hindsight,
             }
             for label, column in self.returns.items()
         ]

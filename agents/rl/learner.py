@@ -66,14 +66,10 @@ class Learner(LearnerSettings, Policy):
             for offset in range(self.seeds)
         ]
         agents = run_each(jobs, "Training seeds", in_parallel=scenario.device.type == "cpu")
-        for offset, agent in enumerate(agents if split is not None else []):
-            kept = next(row for row in agent.log if row["kept"])
-            verdict = "best" if kept["convincing"] else "none was convincingly better than an untrained agent"
-            logger.info(
-                "Seed %d keeps its checkpoint at %s steps: %s on %s to %s.",
-                *(scenario.seed + offset, f"{kept['steps']:,}", verdict),
-                *(scenario.market.day(int(scenario.days[-held_back]) + 1), scenario.market.day(-1)),
-            )
+        for offset, agent in enumerate(agents):
+            if split is not None:
+                days = f"{scenario.market.day(split + 1)} to {scenario.market.day(-1)}"
+                logger.info("Seed %d, validated on %s: %s", scenario.seed + offset, days, _choice(agent.log))
         return as_one(agents)
 
 
@@ -101,8 +97,8 @@ class Training:
         self.trainer = learner.trainer(
             BatchedEnv(fitting, self.interface, learner.lanes, learner.reward, learner.episode_length)
         )
-        self.validator = self.split and Validator(
-            scenario.but(first=self.split), self.interface, learner.reward
+        self.validator = (
+            Validator(scenario.but(first=self.split), self.interface, learner.reward) if self.split else None
         )
 
         done, total = 0, math.ceil(learner.steps / self.rollout)
@@ -110,9 +106,8 @@ class Training:
             done, self.log, self.best = checkpoint["rollouts"], checkpoint["log"], checkpoint["best"]
             self.trainer.restore(checkpoint["trainer"])
             if done >= total:
-                return NetworkAgent.from_record(
-                    *checkpoint["agent"], {f.name: f for f in self.interface.features}
-                )
+                record, weights = checkpoint["agent"]
+                return self._agent(record["log"], weights)
 
         board = self.workspace and self.workspace.board(self.seed, done * self.rollout)
         try:
@@ -155,9 +150,10 @@ class Training:
         network, keep = self.trainer.network, True
         if self.validator:
             score = self.validator.score(network.actor_function(self.trainer.squashed))
-            row |= {"validation": score.reward, "turnover": score.turnover, "convincing": score.convincing}
+            row |= {"validation": score.reward, "turnover": score.turnover}
+            row |= {"t_value": score.t_value, "t_value_needed": score.t_value_needed}
             if kept := next((earlier for earlier in self.log if earlier["kept"]), None):
-                keep = score.convincing and score.reward > kept["validation"]
+                keep = score.t_value > score.t_value_needed and score.reward > kept["validation"]
         if not keep:
             return [*self.log, row | {"kept": False}], self.best
         weights = {name: value.detach().clone() for name, value in network.state_dict().items()}
@@ -175,3 +171,13 @@ class Training:
         )
         agent.network.load_state_dict(weights)
         return agent
+
+
+def _choice(log: list[dict[str, Any]]) -> str:
+    kept = next(row for row in log if row["kept"])
+    if kept["t_value"] > kept["t_value_needed"]:
+        return f"kept the checkpoint at {kept['steps']:,} steps (t = {kept['t_value']:.1f} against an untrained agent)."
+    return (
+        "no checkpoint did better than an untrained agent by more than luck, so the first is kept. "
+        "--validation 0 keeps the last."
+    )

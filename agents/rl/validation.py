@@ -1,4 +1,4 @@
-"""Scoring a network on days that it was not trained on, and choosing among checkpoints."""
+"""Scoring a network on days that it was not trained on."""
 
 import math
 from collections.abc import Callable
@@ -13,14 +13,34 @@ from ...envs.interface import Interface
 
 _STRETCH = 48
 _SETTLING_STEPS = 16
-_EVIDENCE_FOR_A_WHOLLY_ACTIVE_BOOK = 2.5
 
 
 class Score(NamedTuple):
     reward: float
+    """The mean per decision, after costs."""
     turnover: float
     """A year's."""
-    convincing: bool
+    t_value: float
+    """Of the reward's lead over an untrained agent's."""
+    t_value_needed: float
+
+
+def evidence_needed(active_share: float, t_value_of_extra_costs: float) -> float:
+    """The t-value that a checkpoint's lead must pass.
+
+    The best of many checkpoints leads by luck even on pure noise. Believing it is harmless if the book is
+    near the untrained one, so the bar rises with the distance from that, and with what its trading costs.
+    The constants were chosen on synthetic markets.
+    """
+    return max(4 * active_share**2, min(3 * t_value_of_extra_costs, 2))
+
+
+class _Outcomes(NamedTuple):
+    rewards: Tensor
+    weights: Tensor
+    turnover: Tensor
+    costs: Tensor
+    returns: Tensor
 
 
 class Validator:
@@ -43,32 +63,35 @@ class Validator:
         )
         self._env = BatchedEnv(scenario, interface, len(starts), reward)
         self._years = (scenario.last - scenario.first) / scenario.market.periods_per_year
-        self._untrained_rewards, self._untrained_weights, _ = self._play(
-            lambda observations: observations.new_zeros(
-                len(starts), interface.actions.size(len(interface.assets))
-            )
-        )
+        actions = interface.actions.size(len(interface.assets))
+        self._untrained = self._play(lambda observations: observations.new_zeros(len(starts), actions))
 
     def score(self, actor: Callable[[Tensor], Tensor]) -> Score:
-        """The mean reward after costs, and whether its lead over an untrained agent can be trusted.
-
-        The best of many checkpoints leads by luck even on pure noise. So the further a book strays from the
-        untrained one, the higher the t-value that its lead needs: 2.5 times its squared active share.
-        """
-        rewards, weights, turnover = self._play(actor)
-        lead = rewards - self._untrained_rewards
-        active_share = float((weights - self._untrained_weights).abs().sum(-1).mean()) / 2
-        error = float(lead.std(correction=0)) / math.sqrt(len(lead))
-        convincing = float(lead.mean()) > _EVIDENCE_FOR_A_WHOLLY_ACTIVE_BOOK * active_share**2 * error
-        return Score(float(rewards.mean()), float(turnover.sum()) / self._years, convincing)
+        played = self._play(actor)
+        lead = _Outcomes(*(ours - theirs for ours, theirs in zip(played, self._untrained, strict=True)))
+        active_share = float(lead.weights.abs().sum(-1).mean()) / 2
+        return Score(
+            reward=float(played.rewards.mean()),
+            turnover=float(played.turnover.sum()) / self._years,
+            t_value=float(lead.rewards.mean()) / _standard_error(lead.rewards),
+            t_value_needed=evidence_needed(
+                active_share, float(lead.costs.mean()) / _standard_error(lead.returns)
+            ),
+        )
 
     @torch.no_grad()
-    def _play(self, actor: Callable[[Tensor], Tensor]) -> list[Tensor]:
-        env, outcomes = self._env, []
+    def _play(self, actor: Callable[[Tensor], Tensor]) -> _Outcomes:
+        env, steps = self._env, []
         env.reset(np.random.default_rng(0))
         env.state = env.lanes.starting_at(self._starts)
         for _ in range(self._steps):
             reward, _, _, step = env.step(env.targets(actor(env.observe())))
-            outcomes.append((reward, step.weights, step.turnover))
+            steps.append((reward, step.weights, step.turnover, step.cost, step.portfolio_return))
         env.reward.verify()
-        return [torch.cat(parts).index_select(0, self._scored) for parts in zip(*outcomes, strict=True)]
+        return _Outcomes(
+            *(torch.cat(parts).index_select(0, self._scored) for parts in zip(*steps, strict=True))
+        )
+
+
+def _standard_error(values: Tensor) -> float:
+    return float(values.std(correction=0)) / math.sqrt(len(values)) or math.inf

@@ -56,13 +56,19 @@ class Workspace:
             return None
         from torch.utils.tensorboard import SummaryWriter
 
-        return SummaryWriter(str(self.folder / "logs" / f"seed-{seed}"), purge_step=after_step + 1)
+        folder = self.folder / "logs" / f"seed-{seed}"
+        return SummaryWriter(str(folder), purge_step=after_step + 1, filename_suffix=f".{self._identity}")
 
-    def remove_other_checkpoints(self) -> None:
-        for path in set((self.folder / "checkpoints").glob("*-seed-*.safetensors")) - set(
-            self.checkpoint_files()
-        ):
-            path.unlink()
+    def remove_other_trainings(self) -> None:
+        """Delete the checkpoints and logs of a run that this one has overwritten."""
+        for pattern in ("checkpoints/*-seed-*.safetensors", "logs/seed-*/events.out.tfevents.*"):
+            for path in self.folder.glob(pattern):
+                if self._identity not in path.name:
+                    path.unlink()
+        seeds = {path.stem.partition("-")[2] for path in self.checkpoint_files()}
+        for path in self.folder.glob("logs/seed-*"):
+            if path.stem not in seeds and (path.is_file() or not any(path.iterdir())):
+                path.unlink() if path.is_file() else path.rmdir()
 
     @property
     def _identity(self) -> str:

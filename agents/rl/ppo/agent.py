@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from ....core.devices import has_fast_bfloat16
 from ....core.options import settings
 from ....core.settings import PPOSettings
 from ....envs import BatchedEnv
@@ -20,8 +21,8 @@ _PUBLISHED = {
     "features": tuple(name for name in DEFAULT_FEATURES if name != "available"),
     "steps": 10_240_000,
     # The study's rollout of 20,480 steps, which it collected in one lane.
-    "lanes": 512,
-    "rollout_steps": 40,
+    "lanes": 1024,
+    "rollout_steps": 20,
     "batch_size": 5120,
     "epochs": 10,
     "learning_rate": 1e-3,
@@ -52,10 +53,12 @@ class PPOAgent(PPOSettings, Learner):
 
 class PPOTrainer(SB3Trainer):
     def __init__(self, settings: PPOAgent, env: BatchedEnv) -> None:
+        suits_bfloat16 = settings.network == "flat" and has_fast_bfloat16(env.device)
         self._ppo = TensorPPO(
             PortfolioPolicy,
             PortfolioVecEnv(env),
             scale_reward=settings.scale_reward,
+            bfloat16=suits_bfloat16 if settings.bfloat16 is None else settings.bfloat16,
             batch_size=min(settings.batch_size, max(settings.lanes * settings.rollout_steps, 2)),
             n_epochs=settings.epochs,
             clip_range_vf=settings.value_clip_range,

@@ -19,12 +19,19 @@ class TensorPPO(PPO):
 
     With `scale_reward`, the critic learns rewards divided by their spread in the first rollout.
     Daily returns are so small that its own error would otherwise drown them.
+    With `bfloat16`, updates run the network in that precision; weights and losses stay in float32.
     """
 
     policy: PortfolioPolicy  # pyright: ignore[reportIncompatibleVariableOverride]
 
     def __init__(
-        self, policy: Any = PortfolioPolicy, env: Any = None, *, scale_reward: bool = True, **kwargs: Any
+        self,
+        policy: Any = PortfolioPolicy,
+        env: Any = None,
+        *,
+        scale_reward: bool = True,
+        bfloat16: bool = False,
+        **kwargs: Any,
     ) -> None:
         if kwargs.get("use_sde"):
             raise SettingError("TensorPPO has no use_sde. Stock PPO has, and runs on the same env.")
@@ -35,6 +42,7 @@ class TensorPPO(PPO):
             **kwargs.get("policy_kwargs", {}),
         }
         self.reward_scale: float | None = None if scale_reward else 1.0
+        self.bfloat16 = bfloat16
         self._collector: Collector | None = None
         self._updater: Updater | None = None
         super().__init__(policy, env, rollout_buffer_class=TensorBuffer, **kwargs)  # pyright: ignore[reportArgumentType]

@@ -65,7 +65,9 @@ class Updater:
             deviation, mean = torch.std_mean(advantages)
             advantages = (advantages - mean) / (deviation + 1e-8)
 
-        means, values = policy.network(observations)
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=model.bfloat16, cache_enabled=False):
+            means, values = policy.network(observations.bfloat16() if model.bfloat16 else observations)
+        means, values = means.float(), values.float()
         log_ratio = policy.log_density((actions - means) * (-policy.log_std).exp()) - old_log_probs
         ratio = log_ratio.exp()
         with torch.no_grad():
