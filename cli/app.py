@@ -24,6 +24,7 @@ from ..core.settings import (
     Window,
 )
 from . import console
+from .download import download
 from .flags import with_flags
 
 app = App(
@@ -74,12 +75,19 @@ def evaluate(
     from ..evaluation import backtest
     from .table import print_result
 
-    out = options.pop("out", None)
+    out, factors = options.pop("out", None), options.pop("factors", None)
     result = backtest(options.pop("data", None), policy or _DEFAULT_POLICIES, **options)
     print_result(result)
     if out is not None:
         result.save(out)
         console.say(f"Wrote metrics.csv, returns.csv and weights/ in {out}.")
+    if factors is not None:
+        from .factors import print_factors
+
+        print_factors(result, factors, out)
+
+
+app.command(download)
 
 
 @app.command(name="list")

@@ -199,3 +199,6 @@ class EvaluationOutput:
     """Where `foliogym evaluate` writes."""
 
     out: str | None = option(None, "Folder for metrics.csv, returns.csv and weights/.")
+    factors: str | None = option(
+        None, "Regress returns on the monthly factors in this file, such as French's."
+    )

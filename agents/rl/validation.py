@@ -25,14 +25,14 @@ class Score(NamedTuple):
     t_value_needed: float
 
 
-def evidence_needed(active_share: float, t_value_of_extra_costs: float) -> float:
+def evidence_needed(active_share: float, cost_ratio: float) -> float:
     """The t-value that a checkpoint's lead must pass.
 
     The best of many checkpoints leads by luck even on pure noise. Believing it is harmless if the book is
-    near the untrained one, so the bar rises with the distance from that, and with what its trading costs.
-    The constants were chosen on synthetic markets.
+    near the untrained one, so the bar rises with the distance from that, and with the multiple of its costs
+    that it pays. The constants were chosen on synthetic markets.
     """
-    return max(4 * active_share**2, min(3 * t_value_of_extra_costs, 2))
+    return min(2.5, max(20 * active_share**3, (cost_ratio - 1) / 2))
 
 
 class _Outcomes(NamedTuple):
@@ -40,7 +40,6 @@ class _Outcomes(NamedTuple):
     weights: Tensor
     turnover: Tensor
     costs: Tensor
-    returns: Tensor
 
 
 class Validator:
@@ -70,13 +69,12 @@ class Validator:
         played = self._play(actor)
         lead = _Outcomes(*(ours - theirs for ours, theirs in zip(played, self._untrained, strict=True)))
         active_share = float(lead.weights.abs().sum(-1).mean()) / 2
+        cost_ratio = float(played.costs.sum()) / (float(self._untrained.costs.sum()) + 1e-12)
         return Score(
             reward=float(played.rewards.mean()),
             turnover=float(played.turnover.sum()) / self._years,
             t_value=float(lead.rewards.mean()) / _standard_error(lead.rewards),
-            t_value_needed=evidence_needed(
-                active_share, float(lead.costs.mean()) / _standard_error(lead.returns)
-            ),
+            t_value_needed=evidence_needed(active_share, cost_ratio),
         )
 
     @torch.no_grad()
@@ -86,7 +84,7 @@ class Validator:
         env.state = env.lanes.starting_at(self._starts)
         for _ in range(self._steps):
             reward, _, _, step = env.step(env.targets(actor(env.observe())))
-            steps.append((reward, step.weights, step.turnover, step.cost, step.portfolio_return))
+            steps.append((reward, step.weights, step.turnover, step.cost))
         env.reward.verify()
         return _Outcomes(
             *(torch.cat(parts).index_select(0, self._scored) for parts in zip(*steps, strict=True))
