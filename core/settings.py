@@ -176,6 +176,9 @@ class EvaluationSettings:
     """What only a backtest needs."""
 
     in_sample: bool = option(False, "Allow a window that overlaps training. Such results are labelled.")
+    trials: int = option(
+        0, "Variants that were tried before these, which the verdict counts as luck's chances.", ge=0
+    )
     features: NamesOrPlugins = option((), "Feature plug-ins that the saved runs were trained with.")
 
 

@@ -53,15 +53,15 @@ def backtest(market: Data = None, policies: Any = (), *, assets: Any = None, **o
         )
     scenario = Scenario(market, terms, first, last, pick_device(runtime.device), runtime.seed)
 
-    books, fitted, member_books = {}, {}, {}
+    fitted, plans, member_plans = {}, {}, {}
     for label, policy in policies.items():
         fitted[label] = _fitted(label, policy, scenario, runtime) if policy.needs_fit else policy
-        if plans := [_checked(label, member.plan(scenario), scenario) for member in fitted[label].components]:
-            member_books[label] = [scenario.replay(*plan) for plan in plans]
-        books[label] = scenario.replay(
-            *_checked(label, mean_plan(plans) if plans else fitted[label].plan(scenario), scenario)
+        if members := [member.plan(scenario) for member in fitted[label].components]:
+            member_plans[label] = [_checked(label, plan, scenario) for plan in members]
+        plans[label] = _checked(
+            label, mean_plan(members) if members else fitted[label].plan(scenario), scenario
         )
-    result = Result(scenario, fitted, books, member_books, in_sample)
+    result = Result(scenario, fitted, plans, member_plans, in_sample, settings.trials)
     for note in result.notes:
         logger.warning("%s", note)
     return result

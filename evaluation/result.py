@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..agents import Policy
+from ..agents import Plan, Policy
 from ..core.errors import some_of
 from ..envs import Scenario
 from ..envs.broker import Book
@@ -26,12 +26,17 @@ class Result:
         self,
         scenario: Scenario,
         policies: Mapping[str, Policy],
-        books: Mapping[str, Book],
-        member_books: Mapping[str, Sequence[Book]],
+        plans: Mapping[str, Plan],
+        member_plans: Mapping[str, Sequence[Plan]],
         in_sample: Collection[str],
+        trials: int = 0,
     ) -> None:
-        self.scenario, self.policies = scenario, policies
-        self._books, self._member_books, self._in_sample = dict(books), member_books, in_sample
+        self.scenario, self.policies, self.plans, self.trials = scenario, policies, plans, trials
+        self._books = {label: scenario.replay(*plan) for label, plan in plans.items()}
+        self._member_books = {
+            label: [scenario.replay(*plan) for plan in own] for label, own in member_plans.items()
+        }
+        self._in_sample = in_sample
         if scenario.benchmark.book is not None:
             self._books[BENCHMARK] = scenario.benchmark.book
 
