@@ -20,6 +20,7 @@ Panel = pd.DataFrame | str | os.PathLike[str]
 
 _ASSET_NAMES = ("asset", "tic", "ticker", "symbol", "id", "permno")
 _STALE_AFTER = pd.Timedelta(days=40)
+_SAME_MONTH = pd.Timedelta(days=25)
 
 
 def read_panel(source: Panel) -> pd.DataFrame:
@@ -98,14 +99,19 @@ def as_known(panel: pd.DataFrame, market: Market, rows: np.ndarray) -> pd.DataFr
     # During a day, that day's row is not known yet.
     known_by = dates.where(dates == dates.normalize(), dates.normalize() - pd.Timedelta(days=1))
     in_market = market.close.columns.get_indexer(panel.index.get_level_values("asset"))
-    places = pd.merge_asof(
+    published = published.as_unit("ns")
+    matches = pd.merge_asof(
         pd.DataFrame({"date": known_by.as_unit("ns"), "column": columns}),
-        pd.DataFrame({"date": published.as_unit("ns"), "column": in_market, "place": range(len(panel))}),
+        pd.DataFrame(
+            {"date": published, "column": in_market, "place": range(len(panel)), "since": published}
+        ),
         on="date",
         by="column",
         tolerance=_STALE_AFTER,
-    )["place"]
-    found = places.notna().to_numpy()
+    )
+    # An asset that the newest month lacks has left the panel, and its older row must not keep it in a book.
+    behind = matches.groupby("date")["since"].transform("max") - matches["since"]
+    places, found = matches["place"], (behind < _SAME_MONTH).to_numpy()
     if not found.any():
         raise DataError(
             f"The panel has no rows for these assets from {market.day(rows[0])} to {market.day(rows[-1])}. "

@@ -42,6 +42,7 @@ class TrackingPortfolio(Policy):
     start: str
     end: str
     """The first and last close of training."""
+    bars: int
 
     @classmethod
     def of(cls, tracker: Tracker, sample: Sample, solution: Solution) -> "TrackingPortfolio":
@@ -51,7 +52,8 @@ class TrackingPortfolio(Policy):
         if solution.members is not None:
             members = pd.DataFrame(solution.members, columns=assets).loc[:, lambda table: table.any()]
         weights = pd.Series(solution.weights, assets)[solution.weights > 0].sort_values(ascending=False)
-        return cls(tracker, weights, members, solution.chosen or {}, market.day(sample.first), market.day(-1))
+        training = market.day(sample.first), market.day(-1), len(sample.leads)
+        return cls(tracker, weights, members, solution.chosen or {}, *training)
 
     @property
     def fitted_until(self) -> str:
@@ -68,7 +70,8 @@ class TrackingPortfolio(Policy):
         with progress("Refitting", len(spells)) as advance:
             for spell in spells:
                 fitted: Any = self
-                if spell[0] > fitted_on:
+                # Newer data may not reach back to the first training.
+                if spell[0] > fitted_on and spell[0] - first >= min(self.bars, market.periods_per_year):
                     fitted = self.tracker.fit(scenario.but(first=first, last=int(spell[0])))
                 targets.append(fitted._targets(scenario, spell))
                 advance(1)
@@ -123,6 +126,7 @@ class TrackingPortfolio(Policy):
             "chosen": self.chosen,
             "start": self.start,
             "end": self.end,
+            "bars": self.bars,
         }
         tables = {"weights": self.weights, "members": self.members}
         return record, {
@@ -146,6 +150,7 @@ class TrackingPortfolio(Policy):
             record["chosen"],
             record["start"],
             record["end"],
+            record["bars"],
         )
 
 

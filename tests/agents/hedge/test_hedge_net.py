@@ -197,6 +197,16 @@ def test_months_that_the_panel_lacks_are_spent_in_cash(small, caplog):
     assert "holds cash, on 2002-11-30" in caplog.text
 
 
+def test_an_asset_that_leaves_the_panel_is_sold(small):
+    panel = small[(small.asset != "A3") | (small.date < "2002-10")]
+    weights = backtest(panel_prices(panel), {"it": HedgeNet(panel=panel, epochs=1)}, start="2002-06").weights[
+        "it"
+    ]
+    assert weights.A3[:"2002-09"].all()
+    assert not weights.A3["2002-10":].any()
+    assert weights.sum(axis=1).abs().max() < 1e-9
+
+
 def test_mistakes_are_explained(small):
     with pytest.raises(SettingError, match="whole months"):
         make_policy("hedge-net:batch_rows=256")

@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from foliogym.agents import load_run, make_policy, train
 from foliogym.agents.qd.ensemble import largest_correlations, member_shares
 from foliogym.agents.qd.generator import NOISE, Generator
+from foliogym.agents.qd.sample import Sample
 from foliogym.core import PluginError, RunError, SettingError
 from foliogym.evaluation import backtest
 
@@ -155,6 +156,24 @@ def test_refitting_follows_an_index_that_changes(prices):
     once = held_out(prices, "least-squares", benchmark="INDEX").weights["it"]
     again = held_out(prices, "least-squares:refit=20,window=40", benchmark="INDEX").weights["it"]
     assert min(once.A1.iloc[-1], again.A1.iloc[0], again.A2.iloc[-1]) > 0.95
+
+
+def test_a_run_on_later_data_refits_once_it_has_enough_of_it(prices):
+    run = train(prices, "least-squares:refit=20", benchmark="A0", end=prices.index[100])
+    weights = backtest(prices.iloc[200:], {"it": run}).weights["it"]
+    assert np.flatnonzero(weights.diff().abs().sum(axis=1) > 1e-9).tolist() == [100, 120, 140, 160, 180]
+
+
+@pytest.mark.parametrize("agent", ["qd", "qd:preset=published"])
+def test_a_generation_reads_nothing_back_from_the_device(agent):
+    # On the meta device, any read by the host raises.
+    policy, sample = (
+        make_policy(agent)[1],
+        Sample(None, 0, np.arange(300), torch.empty(50, 300, device="meta")),
+    )
+    logits = torch.empty(8, 300, device="meta", requires_grad=True)
+    policy._loss(logits, sample, policy._quality(sample, 1)).backward()
+    assert logits.grad.shape == logits.shape
 
 
 def test_a_late_listing_is_not_mistaken_for_cash(prices):
