@@ -40,6 +40,7 @@ def figures(prices, fitted):
         **{f"{model}_alpha": 100 * regressions.alpha[model] for model in ("CAPM", "FF5")},
         **{f"{model}_t": regressions.alpha_t[model] for model in ("CAPM", "FF5")},
         "rank_correlation": forecast_regressions(free).rank_correlation.terciles,
+        "net_exposure_1e-15": 1e15 * paid.weights["prediction"].sum(axis=1).abs().max(),
         "months": regressions.months["CAPM"],
     }
 
@@ -97,5 +98,5 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=parts)
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
-    logging.getLogger("foliogym.features.leaks").setLevel(logging.ERROR)  # Each fit would name the targets.
+    logging.getLogger("foliogym").setLevel(logging.ERROR)  # Each fit would name the targets.
     parts[options.part](options.device)

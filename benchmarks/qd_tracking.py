@@ -25,9 +25,7 @@ CHANGES = (
     "recency=0",
     "validation=0",
     "diversity=0",
-    "diversity=3",
-    "days_kept=1",
-    "combine=weights",
+    "diversity=1.5,combine=weights",
     "combine=inverse-variance,live=126",
 )
 # Each part has its funds, its seeds and its policies.
@@ -40,7 +38,7 @@ PARTS = {
         [*EXACT, "least-squares:holdings=40", *(f"tracker:optimiser={name}" for name in OPTIMISERS)],
     ),
     "others": (OTHER_FUNDS, 1, ["qd", *EXACT]),
-    "parts": (PAPERS_FUNDS, 1, ["qd", *(f"qd:{change}" for change in CHANGES)]),
+    "parts": ("RTH,VGT", 1, ["qd", *(f"qd:{change}" for change in CHANGES)]),
     "picture": ("VGT", 1, ["qd"]),
 }
 
