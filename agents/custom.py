@@ -85,6 +85,11 @@ class CustomPolicy(Policy):
     def needs_fit(self) -> bool:
         return self._defines("fit") and self.fitted_until is None
 
+    @property
+    def plans(self) -> bool:
+        """Whether the code sees all of the window's prices at once."""
+        return self._defines("plan")
+
     def history(self, market: Market) -> int:
         history: Any = getattr(self.code, "history", 0)
         with blame("policy", self.name):
@@ -98,9 +103,10 @@ class CustomPolicy(Policy):
 
     def plan(self, scenario: Scenario) -> Plan:
         with blame("policy", self.name):
-            if self._defines("plan"):
+            if self.plans:
                 return self._as_plan(self.code.plan(scenario), scenario)
-            return self._step(scenario)
+            lanes = Lanes(scenario, gross_exposure=2)
+            return Plan(step_through(lanes, self.decider(lanes))[:, 0].cpu().numpy())
 
     def _defines(self, method: str) -> bool:
         inherited = getattr(type(self.code), method, None) is getattr(Policy, method, ...)
@@ -120,11 +126,13 @@ class CustomPolicy(Policy):
             )
         return Plan(targets, None if trades is None else np.asarray(trades, dtype=bool))
 
-    def _step(self, scenario: Scenario) -> Plan:
-        lanes, assets = Lanes(scenario, gross_exposure=2), scenario.market.assets
+    def decider(self, lanes: Lanes) -> Callable[[State], Tensor]:
+        """The function from a state of one lane to the code's targets."""
+        scenario, assets = lanes.scenario, lanes.scenario.market.assets
         act = self.code.act if self._defines("act") else self.code
         observer = cache(lambda: Observer(fit_interface(scenario, AgentSettings()), lanes))
 
+        @blame("policy", self.name)
         def decide(state: State) -> Tensor:
             observation = Observation(lanes, state, observer)
             weights = act(observation)
@@ -139,7 +147,7 @@ class CustomPolicy(Policy):
                 )
             return torch.tensor(weights, device=scenario.device).view(1, -1)
 
-        return Plan(step_through(lanes, decide)[:, 0].cpu().numpy())
+        return decide
 
 
 def _as_array(values: Any) -> np.ndarray:

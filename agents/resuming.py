@@ -3,6 +3,9 @@
 from typing import Any
 
 from ..core.errors import RunError
+from ..core.options import given_for
+from ..core.plugins import is_file_spec
+from ..core.settings import Tuned
 from ..markets import Market
 
 _FREE_TO_CHANGE = ("steps",)
@@ -19,15 +22,13 @@ def resumed_arguments(
         raise RunError("This run was trained on a DataFrame. Give the prices again.")
     for name, value in settings.items():
         parts = value if isinstance(value, list) else [value]
-        if name not in options and any(isinstance(part, dict) for part in parts):
-            flag = ",".join(_as_flag(part) for part in parts)
-            raise RunError(
-                f"This run needs a plug-in, and a run never imports code by itself. Add --{name} {flag}"
-            )
+        if name not in options and any(_is_plugin(part) for part in parts):
+            raise missing_plugin(name, parts)
     inherited = {
         "start": data["start"],
         "end": data["end"],
         "seed": saved["seed"],
+        **given_for(Tuned, saved),
         **saved["terms"],
         **settings,
     }
@@ -41,6 +42,13 @@ def resumed_arguments(
     )
 
 
+def missing_plugin(setting: str, parts: list[Any]) -> RunError:
+    flag = ",".join(_as_flag(part) for part in parts)
+    return RunError(
+        f"This run needs a plug-in, and a run never imports code by itself. Add --{setting} {flag}"
+    )
+
+
 def refuse_changes(saved: dict[str, Any], record: dict[str, Any]) -> None:
     before, now = _essentials(saved), _essentials(record)
     for name, value in before.items():
@@ -51,6 +59,10 @@ def refuse_changes(saved: dict[str, Any], record: dict[str, Any]) -> None:
                 else f"--{name.replace('_', '-')} differs from what"
             )
             raise RunError(f"{what} the run was trained with. Only --steps can change when it resumes.")
+
+
+def _is_plugin(part: Any) -> bool:
+    return isinstance(part, dict) or (isinstance(part, str) and is_file_spec(part))
 
 
 def _essentials(record: dict[str, Any]) -> dict[str, Any]:

@@ -4,16 +4,17 @@ import dataclasses
 import logging
 import os
 import uuid
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ..core.devices import pick_device
 from ..core.errors import SettingError
 from ..core.options import build_each, given_for, values_of
+from ..core.parallel import on_cluster, run_each
 from ..core.plugins import Registry, absolute, describe, is_file_spec
 from ..core.reading import Reading
-from ..core.settings import Runtime, Terms, Window
+from ..core.settings import Cluster, Runtime, Terms, Tuned, Window
 from ..envs import REWARDS, Scenario
 from ..envs.scenario import scenario_rows
 from ..features import FEATURES
@@ -21,6 +22,7 @@ from ..markets.loading import Data, load_market
 from ..markets.windows import holdout_row
 from .catalogue import make_policy
 from .policy import Policy
+from .portable import fitting_device, portable
 from .resuming import refuse_changes, resumed_arguments
 from .rl.learner import Learner
 from .rl.workspace import Workspace
@@ -28,7 +30,7 @@ from .runs import FORMAT, Run, check_destination, read_record
 
 logger = logging.getLogger(__name__)
 
-_SHARED = (Window, Terms, Runtime, Reading)
+_SHARED = (Window, Terms, Runtime, Cluster, Tuned, Reading)
 _LIBRARIES = ("foliogym", "torch", "stable-baselines3", "gymnasium", "stockstats", "numpy", "pandas")
 
 
@@ -44,7 +46,8 @@ def train(
 ) -> Run:
     """Train `agent` (by default `ppo`), and save the run in the folder `out` if one is given.
 
-    `options` are the fields of `Window`, `Terms`, `Runtime` and `Reading`, the agent's settings, and `preset`.
+    `options` are the fields of `Window`, `Terms`, `Runtime`, `Cluster`, `Tuned` and `Reading`,
+    the agent's settings, and `preset`.
     With no `end`, the last fifth of the days is kept back for `backtest`.
     With `resume`, the run in `out` goes on from its checkpoint, and supplies all that is not given.
     """
@@ -56,7 +59,9 @@ def train(
         saved = read_record(folder)
         market, agent, assets, options = resumed_arguments(saved, market, agent, assets, options)
     shared = {name: options.pop(name) for cls in _SHARED for name in given_for(cls, options)}
-    window, terms, runtime, _ = build_each(shared, *_SHARED)
+    window, terms, runtime, where, tuned, _ = build_each(shared, *_SHARED)
+    if resume and where.cluster:
+        raise SettingError("A cluster's workers cannot read the run's checkpoints. Resume without --cluster.")
     name, policy = make_policy(agent or "ppo", settings=options)
     if not policy.needs_fit:
         raise SettingError(f"'{name}' has nothing to train. Pass it to `evaluate` as it is.")
@@ -69,8 +74,10 @@ def train(
     first, last = scenario_rows(market, terms, window, policy.history(market))
     if window.end is None:
         last = holdout_row(first, last)
-    scenario = Scenario(market, terms, first, last, pick_device(runtime.device, parallel=True), runtime.seed)
-    record = _record(name, policy, scenario)
+    scenario = Scenario(
+        market, terms, first, last, fitting_device(runtime.device, where.cluster), runtime.seed
+    )
+    record = _record(name, policy, scenario) | values_of(tuned)
     if saved is not None:
         refuse_changes(saved, record)
         record["training_id"] = saved["training_id"]
@@ -78,10 +85,14 @@ def train(
         "Training %s on %s to %s (%s).", name, market.day(first + 1), market.day(last), scenario.device
     )
 
-    if folder is not None and isinstance(policy, Learner):
-        run = Run(name, policy.fit(scenario, Workspace(folder, record, resume)), record)
-    else:
-        run = Run(name, policy.fit(scenario), record)
+    with on_cluster(where.cluster):
+        if isinstance(policy, Learner) and folder is not None and where.cluster is None:
+            fitted = policy.fit(scenario, Workspace(folder, record, resume))
+        elif isinstance(policy, Learner):  # It spreads its seeds itself.
+            fitted = portable(policy).fit(scenario)
+        else:
+            [fitted] = run_each([partial(policy.fit, scenario)], "Training")
+    run = Run(name, fitted, record)
     if folder is not None:
         run.save(folder, overwrite=True)
     return run

@@ -14,6 +14,7 @@ from ..core.errors import FoliogymError
 from ..core.options import given_for
 from ..core.reading import Reading
 from ..core.settings import (
+    Cluster,
     DataSettings,
     EvaluationOutput,
     EvaluationSettings,
@@ -21,6 +22,7 @@ from ..core.settings import (
     Runtime,
     Terms,
     TrainingJob,
+    Tuned,
     Window,
 )
 from . import console
@@ -35,12 +37,16 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 
-_SHARED = {"Data": [DataSettings, Window, Reading], "Terms of trading": [Terms], "Runtime": [Runtime]}
+_SHARED = {
+    "Data": [DataSettings, Window, Reading],
+    "Terms of trading": [Terms],
+    "Runtime": [Runtime, Cluster],
+}
 _DEFAULT_POLICIES = ("hold", "min-variance", "eg", "ons")
 
 
 @app.command
-@with_flags({"Job": [TrainingJob], **_SHARED, "Agent": [PPOSettings]})
+@with_flags({"Job": [TrainingJob, Tuned], **_SHARED, "Agent": [PPOSettings]})
 def train(**options: Any) -> None:
     """Train an agent and save the run. With no --end, the last fifth of the days is kept back."""
     from .. import agents

@@ -13,8 +13,17 @@ def say(message: str) -> None:
 
 
 class _Messages(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._notes: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(f"note: {record.getMessage()}" if record.levelno >= logging.WARNING else record.getMessage())
+        message = record.getMessage()
+        if record.levelno < logging.WARNING:
+            say(message)
+        elif message not in self._notes:  # Each fold and trial would repeat it.
+            self._notes.add(message)
+            say(f"note: {message}")
 
 
 @contextmanager

@@ -1,27 +1,96 @@
-"""The one way that independent jobs are spread over cores."""
+"""The one way that independent jobs are spread over cores, or over a Dask cluster."""
 
-from collections.abc import Callable, Sequence
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from logging.handlers import BufferingHandler
 from typing import Any, TypeVar
 
+from .errors import SettingError
 from .progress import progress
 
 T = TypeVar("T")
 
+_CONNECT_SECONDS = 10
+_WAIT_FOR_WORKERS_SECONDS = 60
+
+_client: ContextVar[Any] = ContextVar("client", default=None)
+_in_job: ContextVar[bool] = ContextVar("in_job", default=False)
+# Jobs seed torch's global generator, so the threads of one Dask worker take turns.
+_one_job_at_a_time = threading.Lock()
+
+
+@contextmanager
+def on_cluster(address: str | None) -> Iterator[None]:
+    """Send the jobs of `run_each` to the Dask scheduler at `address`. With None, nothing changes."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise SettingError("--cluster needs Dask: pip install 'foliogym[cluster]'") from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SettingError(f"No Dask scheduler answers at '{address}': {error}") from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS_SECONDS)
+        except TimeoutError:
+            raise SettingError(f"The cluster has no workers. Start one: dask worker {address}") from None
+        token = _client.set(client)
+        try:
+            yield
+        finally:
+            _client.reset(token)
+
 
 def run_each(jobs: Sequence[Callable[[], T]], description: str, *, in_parallel: bool = True) -> list[T]:
-    """The jobs' results, in order. joblib shares the cores out among its workers' threads."""
-    if len(jobs) == 1 or not in_parallel:
-        return [job() for job in jobs]
+    """The jobs' results, in order. joblib shares the cores out among its workers' threads.
+
+    The jobs of a job run one after another, since the cores are taken already.
+    """
+    import cloudpickle
     import joblib
     import torch
 
-    workers = min(len(jobs), joblib.cpu_count(), torch.get_num_threads())
-    finished: Any = joblib.Parallel(workers, return_as="generator", max_nbytes=None)(
-        joblib.delayed(job)() for job in jobs
-    )
-    results = []
-    with progress(description, len(jobs)) as advance:
-        for result in finished:
+    client = _client.get()
+    workers = -1 if client else min(len(jobs), joblib.cpu_count(), torch.get_num_threads())
+    if workers in (0, 1) or not in_parallel or _in_job.get():
+        return [job() for job in jobs]
+
+    results, level = [], logging.getLogger("foliogym").getEffectiveLevel()
+    backend: Any = {"backend": "dask", "client": client} if client else {"backend": "loky"}
+    with joblib.parallel_config(**backend), progress(description, len(jobs)) as advance:
+        # A job is packed into its function. Dask would keep an argument on one worker, and lose it with that.
+        finished: Any = joblib.Parallel(workers, return_as="generator", batch_size=1)(  # pyright: ignore[reportArgumentType]
+            joblib.delayed(partial(_run_packed, cloudpickle.dumps(job), level))() for job in jobs
+        )
+        for packed in finished:
+            result, notes = cloudpickle.loads(packed)
+            for name, severity, message in notes:
+                logging.getLogger(name).log(severity, "%s", message)
             results.append(result)
             advance(1)
     return results
+
+
+def _run_packed(job: bytes, level: int) -> bytes:
+    """A job's result and its notes. cloudpickle carries plug-ins both ways by value."""
+    import cloudpickle
+
+    logger, notes = logging.getLogger("foliogym"), BufferingHandler(capacity=10_000)
+    with _one_job_at_a_time:
+        token = _in_job.set(True)
+        logger.setLevel(level)
+        logger.addHandler(notes)
+        try:
+            result = cloudpickle.loads(job)()
+        finally:
+            logger.removeHandler(notes)
+            _in_job.reset(token)
+    return cloudpickle.dumps((result, [(r.name, r.levelno, r.getMessage()) for r in notes.buffer]))

@@ -116,12 +116,17 @@ def _load_from_file(kind: str, path: Path, name: str | None) -> Any:
     # A plug-in may import its neighbours, as a script can.
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
+    imported = set(sys.modules)
     with blame(kind, name):
         spec.loader.exec_module(module)
     # Worker processes cannot import it by name, so its code travels with their jobs.
     import cloudpickle
 
     cloudpickle.register_pickle_by_value(module)
+    for new in sys.modules.keys() - imported:
+        beside = (path.parent / f"{new}.py", path.parent / new / "__init__.py")
+        if Path(getattr(sys.modules[new], "__file__", None) or "").resolve() in beside:
+            cloudpickle.register_pickle_by_value(sys.modules[new])
     if not hasattr(module, name):
         defined = [
             key for key, value in vars(module).items() if getattr(value, "__module__", "") == module_name

@@ -172,14 +172,50 @@ class PPOSettings(OnPolicySettings):
 
 
 @settings
-class EvaluationSettings:
-    """What only a backtest needs."""
+class Cluster:
+    """Where seeds, folds and trials run."""
 
-    in_sample: bool = option(False, "Allow a window that overlaps training. Such results are labelled.")
+    cluster: str | None = option(None, "Address of a Dask scheduler (tcp://HOST:8786). Default: local cores.")
+
+
+@settings
+class Tuned:
+    """What a search for settings has used up. The file that `foliogym tune` writes sets both."""
+
     trials: int = option(
         0, "Variants that were tried before these, which the verdict counts as luck's chances.", ge=0
     )
+    tuned_until: Day = option(None, "Last day that the choice of settings saw. A test starts after it.")
+
+
+@settings
+class RunPlugins:
+    """Code that saved runs need, and never import by themselves."""
+
     features: NamesOrPlugins = option((), "Feature plug-ins that the saved runs were trained with.")
+
+
+@settings
+class Folds:
+    """How policies that learn are refitted."""
+
+    folds: int = option(
+        5, "Test periods of equal length. Before each, policies that learn are refitted.", ge=1
+    )
+    train_years: float | None = option(
+        None, "Fit on a rolling window of this many years. Default: on all earlier days.", gt=0
+    )
+
+
+@settings
+class EvaluationSettings(Folds, RunPlugins, Tuned):
+    """What only a backtest needs."""
+
+    in_sample: bool = option(False, "Allow a window that overlaps training. Such results are labelled.")
+    walk_forward: bool = option(
+        False, "Refit what learns before each of --folds. With no --start, the later half is tested."
+    )
+    reward: Any = option(None, "The reward plug-in of a saved run that --walk-forward refits.")
 
 
 @settings

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,14 @@ import pandas as pd
 from ..agents import Plan, Policy, Run
 from ..agents.catalogue import label_policies
 from ..agents.policy import mean_plan
+from ..agents.portable import fitting_device
+from ..agents.refitting import untrained
 from ..core.devices import pick_device
 from ..core.errors import PluginError, SettingError, some_of
-from ..core.options import build_each
+from ..core.options import build_each, given_for
+from ..core.parallel import on_cluster
 from ..core.reading import Reading
-from ..core.settings import EvaluationSettings, Runtime, Terms, Window
+from ..core.settings import Cluster, EvaluationSettings, Folds, Runtime, Terms, Window
 from ..envs import Scenario
 from ..envs.limits import MOST_GROSS_EXPOSURE
 from ..envs.scenario import scenario_rows
@@ -24,6 +27,7 @@ from ..markets.loading import Data
 from ..markets.windows import holdout_row, last_row_by
 from .inheritance import inherited_market, inherited_terms
 from .result import Result
+from .walk_forward import fitted_before, walked_forward
 
 logger = logging.getLogger(__name__)
 
@@ -33,82 +37,108 @@ _ROUNDING = 0.01
 def backtest(market: Data = None, policies: Any = (), *, assets: Any = None, **options: Any) -> Result:
     """Run `policies`, a list or a mapping from labels, beside the benchmark.
 
-    `options` are the fields of `Window`, `Terms`, `Runtime` and `EvaluationSettings`. Data and terms
-    that are not given come from the saved runs among the policies. With no `start`, the window begins
-    after all fitting, and once every policy has its history.
+    `options` are the fields of `Window`, `Terms`, `Runtime`, `Cluster` and `EvaluationSettings`.
+    Data and terms that are not given come from the saved runs among the policies. With no `start`,
+    the window begins after all fitting and tuning, and once every policy has its history.
     """
-    window, runtime, settings, *_ = build_each(options, Window, Runtime, EvaluationSettings, Terms, Reading)
+    window, runtime, where, settings, *_ = build_each(
+        options, Window, Runtime, Cluster, EvaluationSettings, Terms, Reading
+    )
+    if not settings.walk_forward and (stray := given_for(Folds, options)):
+        raise SettingError(f"--{next(iter(stray)).replace('_', '-')} needs --walk-forward.")
     one_only = isinstance(policies, str | os.PathLike | pd.DataFrame) or not hasattr(policies, "__iter__")
     specs: Any = [policies] if one_only else policies
     policies = label_policies(specs, settings.features)
     runs = {label: policy for label, policy in policies.items() if isinstance(policy, Run)}
     market, terms = inherited_market(market, assets, options, runs), inherited_terms(options, runs)
+    if settings.walk_forward:
+        policies |= {
+            label: untrained(run, [*settings.features, settings.reward]) for label, run in runs.items()
+        }
 
-    first, last = _window_rows(market, terms, window, policies, settings.in_sample)
-    in_sample = [label for label, policy in policies.items() if _last_row_fitted(policy, market) > first]
+    seen = {
+        label: last_seen(market, policy, settings.tuned_until, runs.get(label))
+        for label, policy in policies.items()
+    }
+    first, last = _window_rows(market, terms, window, policies, seen, settings)
+    in_sample = [label for label in policies if seen[label].row > first]
     if in_sample and not settings.in_sample:
         raise SettingError(
-            f"{in_sample[0]} was fitted on days up to {policies[in_sample[0]].fitted_until}, so a window from "
+            f"{in_sample[0]} was {seen[in_sample[0]].how}, so a window from "
             f"{market.day(first + 1)} overlaps its training. Start later, or add --in-sample."
         )
     scenario = Scenario(market, terms, first, last, pick_device(runtime.device), runtime.seed)
 
-    fitted, plans, member_plans = {}, {}, {}
-    for label, policy in policies.items():
-        fitted[label] = _fitted(label, policy, scenario, runtime) if policy.needs_fit else policy
-        if members := [member.plan(scenario) for member in fitted[label].components]:
-            member_plans[label] = [_checked(label, plan, scenario) for plan in members]
-        plans[label] = _checked(
-            label, mean_plan(members) if members else fitted[label].plan(scenario), scenario
-        )
-    result = Result(scenario, fitted, plans, member_plans, in_sample, settings.trials)
+    fitted, device = dict(policies), fitting_device(runtime.device, where.cluster)
+    with on_cluster(where.cluster):
+        for label, policy in policies.items():
+            if policy.needs_fit and settings.walk_forward:
+                inherits_seed = label in runs and "seed" not in options
+                own = scenario.but(seed=runs[label].record["seed"]) if inherits_seed else scenario
+                fitted[label] = walked_forward(
+                    label, policy, own, settings.folds, settings.train_years, device
+                )
+            elif policy.needs_fit:
+                [fitted[label]] = fitted_before(label, policy, scenario, [first], device)
+
+    plans, member_plans = {}, {}
+    for label, policy in fitted.items():
+        if members := [member.plan(scenario) for member in policy.components]:
+            member_plans[label] = [checked(label, plan, scenario) for plan in members]
+        plans[label] = checked(label, mean_plan(members) if members else policy.plan(scenario), scenario)
+    trials = max([settings.trials, *(run.record.get("trials", 0) for run in runs.values())])
+    result = Result(scenario, fitted, plans, member_plans, in_sample, trials)
     for note in result.notes:
         logger.warning("%s", note)
     return result
 
 
+class Seen(NamedTuple):
+    """The last row that fitting or tuning has used, and the words for it."""
+
+    row: int
+    how: str
+
+
+def last_seen(market: Market, policy: Policy, tuned_until: str | None, run: Run | None) -> Seen:
+    days = [("fitted", policy.fitted_until), ("tuned", tuned_until)]
+    days.append(("tuned", run.record.get("tuned_until") if run else None))
+    uses = (Seen(_last_row(day, market), f"{verb} on days up to {day}") for verb, day in days)
+    return max(uses, key=lambda use: use.row)
+
+
 def _window_rows(
-    market: Market, terms: Terms, window: Window, policies: Mapping[str, Policy], in_sample: bool
+    market: Market,
+    terms: Terms,
+    window: Window,
+    policies: Mapping[str, Policy],
+    seen: Mapping[str, Seen],
+    settings: EvaluationSettings,
 ) -> tuple[int, int]:
     history = max((policy.history(market) for policy in policies.values()), default=0)
     first, last = scenario_rows(market, terms, window, history)
     if window.start is not None:
         return first, last
-    fitted = {label: _last_row_fitted(policy, market) for label, policy in policies.items()}
-    latest = 0 if in_sample else max(fitted.values(), default=0)
+    latest = 0 if settings.in_sample else max((use.row for use in seen.values()), default=0)
     if latest >= last:
-        label = max(fitted, key=fitted.__getitem__)
+        label = max(seen, key=lambda label: seen[label].row)
         raise SettingError(
-            f"No days are left to test on: {label} was fitted on days up to {policies[label].fitted_until}. "
+            f"No days are left to test on: {label} was {seen[label].how}. "
             "Give later data, train with an earlier --end, or add --in-sample."
         )
     if latest <= first and any(policy.needs_fit for policy in policies.values()):
-        return min(holdout_row(first, last), last - 1), last
+        split = (first + last) // 2 if settings.walk_forward else holdout_row(first, last)
+        return min(split, last - 1), last
     return max(first, latest), last
 
 
-def _last_row_fitted(policy: Policy, market: Market) -> int:
-    day = policy.fitted_until
+def _last_row(day: str | None, market: Market) -> int:
     if day is None or day.isdigit() == isinstance(market.dates, pd.DatetimeIndex):
         return -1  # Row numbers and dates cannot be compared.
     return last_row_by(market, day)
 
 
-def _fitted(label: str, policy: Policy, scenario: Scenario, runtime: Runtime) -> Policy:
-    """The policy fitted on all that lies before the window."""
-    market = scenario.market
-    first, _ = scenario_rows(market, scenario.terms, Window(), min(policy.history(market), len(market) - 2))
-    if first >= scenario.first:
-        raise SettingError(
-            f"{label} is fitted on the days before the window, and there are none after its "
-            f"{policy.history(market)} bars of history. Give a later --start."
-        )
-    logger.info("Fitting %s on %s to %s.", label, market.day(first + 1), market.day(scenario.first))
-    device = pick_device(runtime.device, parallel=True)
-    return policy.fit(scenario.but(first=first, last=scenario.first, device=device))
-
-
-def _checked(label: str, plan: Plan, scenario: Scenario) -> Plan:
+def checked(label: str, plan: Plan, scenario: Scenario) -> Plan:
     """Refuse targets that cannot have been meant."""
     targets, trades = plan
     if trades is not None and not trades.all():
