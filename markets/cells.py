@@ -84,6 +84,10 @@ def _names(shape: Outline, reading: Reading) -> list[str]:
     names = [*header, *[""] * (width - len(header))]
     if places and not any(role_of(names[at]) in ("date", "time") for at in places):
         names[places[0]] = "date"
+    firsts = [row[0] for row in shape.sample]
+    in_order = len(firsts) >= 10 and firsts in (sorted(set(firsts)), sorted(set(firsts), reverse=True))
+    if not places and in_order and all(re.fullmatch(r"\d{4,}", cell) for cell in firsts):
+        names[0] = "date"  # No price rises on every bar in whole numbers.
     return [name or ("date" if at in places else "") for at, name in enumerate(names)]
 
 

@@ -99,6 +99,8 @@ def _parsed(texts: pd.Index, order: str | None) -> pd.Index:
         if (counted := _from_counts(texts.astype(float))) is not None:
             return counted
         texts = texts.str.removesuffix(".0")
+    if texts.str.fullmatch(r"[A-Za-z]+[-/ ]\d\d").all() and (texts.str[:3][1:] == texts.str[:3][:-1]).any():
+        raise DataError(f"In '{texts[0]}', the number could be a day or a year. Write the year in full.")
     written = []
     for text in texts.tolist():
         if (cell := _written(text)) is None:

@@ -26,6 +26,7 @@ _NAMES = {
     "prix cours prezzo şimdi цена",
     "volume": "volume vol pxvolume volumen wolumen volumi hacim объём 成交量 出来高 거래량",
     "return": "return returns ret dailyreturn monthlyreturn totalreturn logreturn",
+    "change": "change chg changepercent percentchange var",
     "quote": "bid ask",
 }
 _ADJUSTED = re.compile("(?<!un)(?:split|dividend)?(?:adjusted|adj|ajustado|ajuste|bereinigter|bereinigt)")

@@ -53,9 +53,9 @@ def dated_when_known(frames: Frames, choice: str | None) -> Frames:
     close = frames["close"]
     if choice == "as-written" or not isinstance(close.index, pd.DatetimeIndex):
         return frames
-    priced: Any = ~np.isnan(close.to_numpy())
-    if priced.all():
+    if not np.isnan(close.to_numpy().min()):
         return frames
+    priced: Any = ~np.isnan(close.to_numpy())
     parts, dates = [], close.index[priced.any(axis=1)]
     for column in np.flatnonzero(2 * priced.sum(axis=0) <= len(dates)):
         asset, own = close.columns[int(column)], close.index[priced[:, column]]

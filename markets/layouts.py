@@ -87,7 +87,9 @@ def _blocks(table: pd.DataFrame) -> list[pd.DataFrame]:
 
 
 def _dated(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
-    if re.fullmatch(r"|Unnamed: 0|index|#|No\.?", table.columns[0]) and _counts_rows(table.iloc[:, 0]):
+    first, *others = table.columns
+    before_dates = others and role_of(others[0]) == "date" and role_of(first) is None
+    if (before_dates or re.fullmatch(r"|Unnamed: 0|index|#", first)) and _counts_rows(table.iloc[:, 0]):
         table = table.iloc[:, 1:]
     if table.columns.has_duplicates:
         twice = table.columns[table.columns.duplicated()][0]
@@ -98,7 +100,16 @@ def _dated(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     # DATA and YEAR are tickers too, and a long table may have a `day` or `month` beside its dates.
     candidates = [name for name in named(names, "date", "time") if _holds_dates(table[name])]
     if numbered and not candidates:
-        candidates = [name for name in named(names, "date", "time") if not _has_fractions(table[name], 2e4)]
+        if parts := _calendar_columns(table):
+            year, *rest = (table[name].astype(str).str.removesuffix(".0") for name in parts)
+            return table.drop(columns=parts).set_axis(as_dates(pd.Index(year.str.cat(rest, sep="-"))))
+        if sum(map(is_date, names[:12])) > 1 and not named(names, "date"):
+            raise DataError("Its dates run across the top. Transpose it, so that each row is a date.")
+        candidates = [
+            name
+            for name in named(names, "date", "time")
+            if key_of(name) == "date" or not _has_fractions(table[name], 2e4)
+        ]
         texts = [names[at] for at in text_columns(table)]
         candidates += [name for name in texts[:12] if _holds_dates(table[name])]
         candidates += [name for name in texts[:1] if name == names[0] and not _has_fractions(table[name])]
@@ -114,6 +125,16 @@ def _dated(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         if times.str.match(r"\d\d?:\d\d").all():
             labels, table = labels.astype(str).str.strip() + " " + times, table.drop(columns=name)
     return table.set_axis(as_dates(pd.Index(labels), reading.date_order))
+
+
+def _calendar_columns(table: pd.DataFrame) -> list[str]:
+    """The columns of the year, the month and perhaps the day, in a table that gives its dates so."""
+    parts = {
+        key_of(name): name for name in named(list(table.columns), "date") if not _has_fractions(table[name])
+    }
+    if not {"year", "month"} <= parts.keys() or "date" in parts:
+        return []
+    return [parts[part] for part in ("year", "month", "day") if part in parts]
 
 
 def _counts_rows(column: pd.Series) -> bool:
@@ -145,6 +166,11 @@ def _part(table: pd.DataFrame, reading: Reading, name: str) -> Part:
             return Part({str(key): frame for key, frame in frames.items()}, name, unused)
 
     unused = [table.columns[at] for at in text_columns(table) if _is_remark(table.iloc[:, at])]
+    unused += [
+        n
+        for n in named(list(table.columns), "date", "time")
+        if n not in unused and not _has_fractions(table[n])
+    ]
     table = table.drop(columns=unused) if unused else table
     if not len(table.columns):
         raise DataError("The table has no column of numbers.")
@@ -159,7 +185,7 @@ def _part(table: pd.DataFrame, reading: Reading, name: str) -> Part:
         words = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}
         return _part(close.rename(columns=lambda column: words.get(column.lower(), column)), reading, name)
     if unused:
-        logger.warning("Left out %s: no numbers there.", some_of(column or "a column" for column in unused))
+        logger.warning("Left out %s: no prices there.", some_of(column or "a column" for column in unused))
     return Part({"close": close}, name, unused)
 
 
@@ -194,7 +220,8 @@ def _is_one_asset(table: pd.DataFrame) -> bool:
     if len(names) > 16:  # LOW, OPEN and NAV are tickers too.
         return False
     if "price" in roles:
-        return len(names) - len(text_columns(table)) <= 1 or "volume" in roles or {"high", "low"} <= roles
+        alone = len(names) - len(text_columns(table)) <= 1
+        return alone or bool(roles & {"volume", "return", "change"}) or {"high", "low"} <= roles
     if {"open", "high", "low"} <= roles or len(named(names, "quote")) > 1:
         raise DataError(
             f"{some_of(names)} look like one asset's columns, but none is its close. {_NAME_THEM}"
@@ -280,7 +307,9 @@ def _by_asset_and_field(table: pd.DataFrame, reading: Reading, origin: str) -> P
     part = _long(long, JOINT, reading, origin)
     if others := [name for name in table.columns if name not in pairs]:
         logger.warning("Left out %s: the other columns name both an asset and a field.", some_of(others))
-    return replace(part, frames={key: frame[assets] for key, frame in part.frames.items()}, unused=others)
+    return replace(
+        part, frames={key: frame.reindex(columns=assets) for key, frame in part.frames.items()}, unused=others
+    )
 
 
 def _bars_among(table: pd.DataFrame) -> list[str]:

@@ -106,7 +106,7 @@ def source_of(data: Data) -> str | None:
 
 def _read(data: pd.DataFrame | Paths | None, reading: Reading) -> Market:
     if isinstance(data, pd.DataFrame | pd.Series):
-        parts = to_parts(pd.DataFrame(data), reading)
+        parts = to_parts(pd.DataFrame(data).copy(), reading)
     elif isinstance(data, str | os.PathLike | list | tuple | None):
         files, parts = [_example_file()] if data in (None, EXAMPLE) else files_in(data), []
         with progress("Reading prices", len(files)) as advance:
@@ -155,6 +155,9 @@ def _without_repeats(close: pd.DataFrame, assets: Sequence[str]) -> pd.DataFrame
 
 def _checked(frames: Frames) -> Market:
     prices = frames["close"].to_numpy()
+    frames["close"] = pd.DataFrame(
+        prices, frames["close"].index, frames["close"].columns, copy=False
+    )  # One block.
     if not 0 < prices.min() <= prices.max() < np.inf:  # So also where there are gaps.
         _refuse_bad_prices(frames["close"])
         missing: Any = np.isnan(prices)

@@ -34,24 +34,25 @@ _UNITS = {"K": 1e3, "k": 1e3, "M": 1e6, "B": 1e9}
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 
 is_number = re.compile(_NUMBER).match
+is_currency = re.compile(_CURRENCY).fullmatch
 
 
 def as_numbers(table: pd.DataFrame, reading: Reading | None = None) -> pd.DataFrame:
     """The table as float64, with NaN for gaps. A cell that is neither number nor gap is an error."""
     reading = reading or Reading()
-    texts = text_columns(table)
-    if texts:
-        table = table.copy()
-        decimal = reading.decimal or decimal_mark(table.iloc[:, texts].to_numpy().ravel()) or "point"
-        for place in texts:
-            cells = table.iloc[:, place]
-            numbers, bad = parse_numbers(cells, decimal, reading)
-            if bad.any():
-                cell, day = cells.iloc[int(bad.argmax())], day_text(table.index[int(bad.argmax())])
-                mark = f" with a decimal {decimal}" if is_number(str(cell).strip()) else ""
-                raise DataError(f"{str(cell)[:40]!r} in column {cells.name} on {day} is not a number{mark}.")
-            table.isetitem(place, numbers)
-    return pd.DataFrame(table.astype(np.float64).to_numpy(), table.index, table.columns)
+    if not (texts := text_columns(table)):
+        return table.astype(np.float64)
+    table = table.copy()
+    decimal = reading.decimal or decimal_mark(table.iloc[:, texts].to_numpy().ravel()) or "point"
+    for place in texts:
+        cells = table.iloc[:, place]
+        numbers, bad = parse_numbers(cells, decimal, reading)
+        if bad.any():
+            cell, day = cells.iloc[int(bad.argmax())], day_text(table.index[int(bad.argmax())])
+            mark = f" with a decimal {decimal}" if is_number(str(cell).strip()) else ""
+            raise DataError(f"{str(cell)[:40]!r} in column {cells.name} on {day} is not a number{mark}.")
+        table.isetitem(place, numbers)
+    return table.astype(np.float64)
 
 
 def text_columns(table: pd.DataFrame) -> list[int]:

@@ -11,7 +11,7 @@ from typing import Any
 from ..core.errors import DataError
 from .dates import is_date
 from .headers import JOINT, are_fields, role_of
-from .numbers import GAPS, is_number
+from .numbers import GAPS, is_currency, is_number
 
 Row = list[str]
 
@@ -37,11 +37,7 @@ def outline(text: str) -> Outline:
     marks = [mark for mark in "\t;|," if text.find(mark, 0, _HEAD_CHARACTERS) >= 0] or [","]
     heads = [_head(text, mark) for mark in marks]
     separator, rows, starts = max(heads, key=lambda head: _merit(head[1]))
-    if (
-        not any(_has_number(row) for row in rows if len(row) > 1)
-        and not _merit(rows)[0]
-        and _merit((spaced := _head(text, " "))[1])[0]
-    ):
+    if not any(_merit(rows)) and _merit((spaced := _head(text, " "))[1])[0]:
         separator, rows, starts = spaced
     if not any(map(any, rows)):
         raise DataError("There is no table in it.")
@@ -91,9 +87,10 @@ def _head(text: str, separator: str) -> tuple[str, list[Row], list[int]]:
 
 
 def _merit(rows: list[Row]) -> tuple[int, int]:
-    """How many rows come out with a date, and how many with a number."""
-    rows = [row for row in rows if len(row) > 1]
-    return sum(_date_place(row) is not None for row in rows), sum(map(_has_number, rows))
+    """How many rows come out with a date and a number; and failing any, how many with a number."""
+    places = [(row, _date_place(row)) for row in rows if len(row) > 1]
+    dated = sum(place is not None and _has_number(row, but=place) for row, place in places)
+    return dated, 0 if dated else sum(_has_number(row) for row, _ in places)
 
 
 def _date_place(row: Row) -> int | None:
@@ -162,9 +159,13 @@ def _first_undated_row(rows: list[Row]) -> int:
 def _header(above: list[Row], places: list[int], sample: list[Row]) -> Row | None:
     """The columns' names. Two rows, of assets and of fields, are joined."""
     width = Counter(map(used_width, sample)).most_common(1)[0][0]
+    if len(above) > 1 and _cell(above[-2], 1) and not above[-1][0] and all(map(is_currency, above[-1])):
+        above = above[:-1]  # A row of currencies.
     named = [at for at, row in enumerate(above) if role_of(_cell(row, places[0])) in ("date", "time")]
     if named and not any(map(is_date, above[named[-1]][:_LEADING_CELLS])):
-        above = above[: named[-1] + 1]
+        above, below = above[: named[-1] + 1], above[named[-1] + 1 :]
+        if below and (joined := _joined(above[-1], below[0], places, max(width, len(above[-1])))):
+            return joined
     if len(above) > 1 and not any(cell for place, cell in enumerate(above[-1]) if place not in places):
         above = above[:-1]  # pandas gives the name of the index a row of its own.
     if not above:
@@ -183,6 +184,9 @@ def _joined(upper: Row, lower: Row, places: list[int], width: int) -> Row | None
     corner = _cell(upper, places[0])
     if len(places) == 1 and corner.lower() not in ("", "attributes", "field") and not role_of(corner):
         return None  # A title.
+    upper = [
+        re.sub(r"(?<=[a-z])\.\d+$", "", cell) for cell in upper
+    ]  # pandas writes Close.1 for a second Close.
     filled = [""]
     for place in range(width):  # Merged cells leave a name above the first of its columns only.
         filled.append(_cell(upper, place) if len(places) > 1 or place not in places else "")

@@ -30,7 +30,7 @@ def read_table(path: Path, reading: Reading | None = None) -> pd.DataFrame:
         raise DataError(f"There is no file {path}.")
     with reading_from(path):
         if path.suffix.lower() in PARQUET:
-            return pd.read_parquet(path)
+            return _parquet(path)
         text = _sheet_text(path, reading) if path.suffix.lower() in EXCEL else _text(path)
         return table_in(text, reading, path.name)
 
@@ -44,12 +44,18 @@ def reading_from(path: Path) -> Iterator[None]:
         raise DataError(f"Cannot read {path}: {' '.join(str(error).split())}") from error
 
 
+def _parquet(path: Path) -> pd.DataFrame:
+    try:
+        return pd.read_parquet(path)
+    except Exception as error:  # Damaged metadata fails in many ways.
+        raise DataError(f"It is not a sound Parquet file ({error}).") from error
+
+
 def _text(path: Path) -> str:
     data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
-    # A table full of currency signs would count as garbled under the default threshold.
-    match = charset_normalizer.from_bytes(
-        data, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"]
-    ).best()
+    # The first encoding that fits is wanted: scoring samples of a table of currency signs picks wrong ones.
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    match = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, cp_isolation=encodings).best()
     if match is None or "\0" in (text := str(match)):
         raise DataError("It is damaged, or is not text in UTF-8, UTF-16 or Windows-1252.")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

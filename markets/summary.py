@@ -1,5 +1,7 @@
 """What was read, and what in it looks wrong."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -53,22 +55,21 @@ def particulars(market: Market) -> list[str]:
 def doubts(market: Market) -> list[str]:
     """Assets with next to no prices, jumps that may be unadjusted splits, and gaps that were filled in."""
     unpriced, lone, jumps, filled = [], [], [], []
-    for asset, prices in zip(market.assets, market.close.to_numpy().T, strict=True):
-        moves, rows = prices[1:] / prices[:-1], None
-        if np.isnan(least := moves.min()):
-            rows = np.flatnonzero(~np.isnan(prices))
-            if len(rows) < 2:
-                (lone if len(rows) else unpriced).append(asset)
-                continue
-            prices = prices[rows]
-            least = (moves := prices[1:] / prices[:-1]).min()
+    close = market.close.to_numpy()
+    for column in _unusual(close):
+        asset, rows = market.assets[column], np.flatnonzero(~np.isnan(close[:, column]))
+        if len(rows) < 2:
+            (lone if len(rows) else unpriced).append(asset)
+            continue
+        prices = close[rows, column]
+        moves = prices[1:] / prices[:-1]
         if 3 <= np.count_nonzero(moves != 1) < 0.25 * len(moves):
             filled.append(asset)
         # Over a month, prices halve and double for other reasons.
-        if (least < 0.53 or moves.max() > 1.9) and market.periods_per_year > 50:
+        if market.periods_per_year > 50:
             jumps += [
-                f"{asset} on {market.day(at if rows is None else rows[at])} ({prices[at - 1]:g} to {prices[at]:g})"
-                for at in 1 + np.flatnonzero(_like_splits(moves))
+                f"{asset} on {market.day(rows[at])} ({prices[at - 1]:g} to {prices[at]:g})"
+                for at in 1 + _like_splits(moves)
             ]
     notes = {
         "No prices at all for {}, which will never be held.": unpriced,
@@ -80,6 +81,16 @@ def doubts(market: Market) -> list[str]:
     return [note.format(some_of(names, 5)) for note, names in notes.items() if names]
 
 
+def _unusual(close: np.ndarray) -> Iterator[int]:
+    """The assets that have a gap, a jump or mostly repeats. A few at a time stay in the processor's cache."""
+    for start in range(0, close.shape[1], 16):
+        moves = close[1:, start : start + 16] / close[:-1, start : start + 16]
+        calm = (moves.min(axis=0) > 0.55) & (moves.max(axis=0) < 1.8) & ((moves[::7] == 1).mean(axis=0) < 0.5)
+        yield from start + np.flatnonzero(~calm)
+
+
 def _like_splits(moves: np.ndarray) -> np.ndarray:
     sizes = np.maximum(moves, 1 / moves)
-    return (np.abs(sizes[:, None] / _SPLITS - 1).min(axis=1) < 0.04) | (sizes > _SPLITS[-1])
+    places = np.flatnonzero(sizes > 1.9)
+    near = np.abs(sizes[places, None] / _SPLITS - 1).min(axis=1) < 0.04
+    return places[near | (sizes[places] > _SPLITS[-1])]
