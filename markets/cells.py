@@ -14,7 +14,7 @@ from ..core.errors import DataError
 from ..core.reading import Reading
 from .headers import are_fields, role_of
 from .numbers import GAPS, decimal_mark, is_number, parse_numbers, text_columns
-from .outline import Outline, cells_of, outline, used_width
+from .outline import Outline, cells_of, has_decimals, outline, used_width
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +27,12 @@ def table_in(text: str, reading: Reading, file: str) -> pd.DataFrame:
     shape = outline(text)
     names = _names(shape, reading)
     labels = {*shape.date_places}
-    labels.update(at for at, name in enumerate(names) if role_of(name) in ("asset", "label", "time"))
+    for at, name in enumerate(names):
+        # FUND and TIC are tickers too, with prices below them.
+        if role_of(name) in ("asset", "label", "time") and not any(
+            has_decimals(row[at : at + 1]) for row in shape.sample
+        ):
+            labels.add(at)
     decimal = reading.decimal or _decimal_of_sample(shape, labels)
 
     table = None

@@ -3,6 +3,7 @@
 import itertools
 import logging
 import re
+import unicodedata
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -101,8 +102,10 @@ def _dated(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     candidates = [name for name in named(names, "date", "time") if _holds_dates(table[name])]
     if numbered and not candidates:
         if parts := _calendar_columns(table):
-            year, *rest = (table[name].astype(str).str.removesuffix(".0") for name in parts)
-            return table.drop(columns=parts).set_axis(as_dates(pd.Index(year.str.cat(rest, sep="-"))))
+            labels = [
+                "-".join(str(cell).removesuffix(".0") for cell in row) for row in table[parts].to_numpy()
+            ]
+            return table.drop(columns=parts).set_axis(as_dates(pd.Index(labels)))
         if sum(map(is_date, names[:12])) > 1 and not named(names, "date"):
             raise DataError("Its dates run across the top. Transpose it, so that each row is a date.")
         candidates = [
@@ -264,7 +267,12 @@ def _long(table: pd.DataFrame, column: str, reading: Reading, origin: str) -> Pa
         raise DataError(f"A row for {day_text(table.index[int(nameless.argmax())])} has no {column}.")
     fields, unused = _fields(table.drop(columns=column), reading)
     rows, dates = pd.factorize(table.index, sort=True)
-    columns, assets = pd.factorize(names, sort=True)
+    columns, spellings = pd.factorize(names)
+    # An accent can be stored in its letter or after it.
+    places, assets = pd.factorize(
+        pd.Index([unicodedata.normalize("NFC", str(name)) for name in spellings]), sort=True
+    )
+    columns = places[columns]
     if (repeated := pd.Index(rows * len(assets) + columns).duplicated()).any():
         place = int(repeated.argmax())
         raise DataError(f"{names.iloc[place]} has two rows for {day_text(table.index[place])}.")
@@ -283,7 +291,7 @@ def _refuse_misspelt(assets: list[str], rows: np.ndarray, columns: np.ndarray) -
     for place, asset in enumerate(assets):
         if re.search(r"[\x00-\x1f]", asset):
             raise DataError(f"{asset[:40]!r} is not an asset's name. Is a quotation mark out of place?")
-        other = seen.setdefault(key_of(asset), place)
+        other = seen.setdefault(unicodedata.normalize("NFKC", asset).casefold().strip(".*"), place)
         if other != place and not np.isin(rows[columns == place], rows[columns == other]).any():
             raise DataError(f"'{assets[other]}' and '{asset}' look like one asset. Spell it one way.")
 

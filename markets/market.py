@@ -93,11 +93,11 @@ class Market:
             rows = np.flatnonzero(listed[:, asset])
             # Of the last two waits for a price, the shorter: one halt does not make a series slow.
             waits = np.diff(days[rows], prepend=days[rows[0]])
-            waits[2:] = np.minimum(waits[2:], waits[1:-1])
+            waits[3:] = np.minimum(waits[3:], waits[2:-1])
             due = days[rows] + np.maximum(waits - _UNEVENNESS_DAYS, 0)
             cashed = calendar.searchsorted(due, side="right") - 1 + DELISTING_BARS
-            if dated:  # One price shows no pace yet, and may open a monthly or quarterly series.
-                cashed[0] = max(cashed[0], calendar.searchsorted(due[0] + _FIRST_WAIT_DAYS))
+            if dated:  # A monthly series may open mid-month, so its first two prices show no pace yet.
+                cashed[:2] = np.maximum(cashed[:2], calendar.searchsorted(days[rows[:2]] + _FIRST_WAIT_DAYS))
             listed[rows[0] :, asset] = clock[rows[0] :] < np.repeat(cashed, np.diff(rows, append=len(self)))
         return _frozen(listed)
 

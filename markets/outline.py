@@ -106,7 +106,7 @@ def _has_number(row: Row, but: int | None = None) -> bool:
     return any(is_number(cell) for place, cell in enumerate(row) if cell and place != but)
 
 
-def _has_decimals(row: Row) -> bool:
+def has_decimals(row: Row) -> bool:
     return any(re.search(r"[.,]\d", cell) and is_number(cell) for cell in row)
 
 
@@ -136,7 +136,7 @@ def _first_dated_row(rows: list[Row]) -> tuple[int, int] | None:
     place = places.most_common(1)[0][0] or 0
     dated = [is_date(_cell(row, place), digits=True) for row in rows]
     first = next(at for at, row in enumerate(rows) if dated[at] and _has_number(row, but=place))
-    while first and (dated[first - 1] or _has_decimals(rows[first - 1])):
+    while first and (dated[first - 1] or has_decimals(rows[first - 1])):
         first -= 1
     return place, first
 
@@ -153,7 +153,7 @@ def _first_undated_row(rows: list[Row]) -> int:
     header = next(
         (at for at, row in enumerate(rows) if sum(map(bool, row)) >= max(width - 1, min(width, 2))), 0
     )
-    return header if _has_decimals(rows[header]) else header + 1
+    return header if has_decimals(rows[header]) else header + 1
 
 
 def _header(above: list[Row], places: list[int], sample: list[Row]) -> Row | None:

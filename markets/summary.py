@@ -86,7 +86,7 @@ def _unusual(close: np.ndarray) -> Iterator[int]:
     for start in range(0, close.shape[1], 16):
         moves = close[1:, start : start + 16] / close[:-1, start : start + 16]
         calm = (moves.min(axis=0) > 0.55) & (moves.max(axis=0) < 1.8) & ((moves[::7] == 1).mean(axis=0) < 0.5)
-        yield from start + np.flatnonzero(~calm)
+        yield from (start + np.flatnonzero(~calm)).tolist()
 
 
 def _like_splits(moves: np.ndarray) -> np.ndarray:

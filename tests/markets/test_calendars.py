@@ -40,6 +40,11 @@ def test_a_slow_series_among_daily_ones_keeps_its_return(pace):
     assert wealth_of_holding(prices, "SLOW", slow.index[0]) == pytest.approx(growth)
 
 
+def test_a_monthly_series_may_open_mid_month():
+    dates = pd.date_range("2020-01-31", "2021-12-31", freq="BME").insert(0, pd.Timestamp("2020-01-29"))
+    assert load_market(together(STOCK["2020-01-29":], series(dates, "SLOW"))).listed.all()
+
+
 def test_a_monthly_series_that_ends_is_cashed_soon_after_it_was_due():
     slow = series(pd.date_range("2018-01-31", "2020-06-30", freq="BME"), "SLOW")
     market = load_market(together(STOCK, slow))
