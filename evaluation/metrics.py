@@ -40,6 +40,11 @@ def against(
     }
 
 
+def log_growth(returns: np.ndarray) -> np.ndarray:
+    """Ruin counts as keeping a trillionth, so that sums stay finite."""
+    return np.log1p(np.maximum(returns, 1e-12 - 1))
+
+
 def _deviation(values: np.ndarray) -> float:
     return float(values.std(ddof=1)) if len(values) > 1 else np.nan
 

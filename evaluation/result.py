@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,10 @@ from ..envs.broker import Book
 from ..markets import DELISTING_BARS
 from .metrics import against, performance
 from .tables import write_tables
+
+if TYPE_CHECKING:
+    from .factor_files import Factors
+    from .verdict import Verdict
 
 BENCHMARK = "benchmark"
 
@@ -123,10 +128,17 @@ class Result:
                 notes.append(f"{label} lost everything on {market.day(first + 1 + int(ruin.argmax()))}.")
         return notes
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
+    @cached_property
+    def verdict(self) -> "Verdict":
+        """What beat the benchmark by more than luck. Computed on first use."""
+        from .verdict import judge
+
+        return judge(self)
+
+    def save(self, folder: str | os.PathLike[str], factors: "Factors | None" = None) -> None:
         """Write `metrics.csv`, `returns.csv` and `weights/LABEL.csv`, replacing an earlier result there."""
         write_tables(
             Path(folder).expanduser(),
-            {"metrics": self.metrics, "returns": self.returns, "seeds": self.seeds},
+            {"metrics": self.metrics.join(self.verdict.table), "returns": self.returns, "seeds": self.seeds},
             self.weights,
         )
