@@ -58,18 +58,19 @@ def _newton_step(
     samples = objective.samples
     sizes = samples.sizes.unsqueeze(1)
     effects = table * objective.discounts.unsqueeze(1)  # Of each weight on each day's log growth.
-    moments = samples.total(effects @ effects.mT) / sizes.unsqueeze(2)
-    ridge = torch.diag_embed(moments.diagonal(dim1=1, dim2=2) * _RIDGE + 1e-30)
     if not objective.risk:
-        return best_of_model(moments + ridge, gradient, weights, allowed) - weights
+        return best_of_model(_moments(samples, effects, effects), gradient, weights, allowed) - weights
 
-    # The deviation's curvature, less a small term that could make the model convex.
+    # A day's importance falls with its surprise. Keeping it above 0 keeps the model concave.
+    aversion = samples.spread(objective.aversion).unsqueeze(1)
+    emphasis = (1 + aversion - (aversion * objective.surprises).clamp_(max=0.9)).div_(1 + aversion)
+    moments = _moments(samples, effects * emphasis.unsqueeze(1), effects)
     means = samples.total(effects.sum(2)) / sizes
-    covariance = moments + ridge - means.unsqueeze(1) * means.unsqueeze(2)
+    covariance = moments - means.unsqueeze(1) * means.unsqueeze(2)
     exposure = samples.total((effects @ objective.surprises.unsqueeze(2)).squeeze(2)) / sizes
     scale = (objective.bessel / objective.deviation.square()).view(-1, 1, 1)
     across = covariance - scale * exposure.unsqueeze(1) * exposure.unsqueeze(2)
-    curvature = moments + ridge + objective.aversion.view(-1, 1, 1) * across
+    curvature = moments + objective.aversion.view(-1, 1, 1) * across
     step = best_of_model(curvature, gradient, weights, allowed) - weights
 
     # The model cannot see the kink at zero variance, so a step that passes close to it stops there.
@@ -77,3 +78,10 @@ def _newton_step(
     nearest = fall / ((covariance * step.unsqueeze(1)).sum(2) * step).sum(1, keepdim=True)
     at_kink = (nearest > 0) & (nearest < 1) & (scale[:, 0] * fall * nearest > 0.75)
     return torch.where(at_kink, step * nearest, step)
+
+
+def _moments(samples: Samples, left: Tensor, right: Tensor) -> Tensor:
+    """Mean products, with a ridge: they are singular if there are fewer days than assets."""
+    moments = samples.total(left @ right.mT) / samples.sizes.view(-1, 1, 1)
+    moments.diagonal(dim1=1, dim2=2).mul_(1 + _RIDGE).add_(1e-30)
+    return moments

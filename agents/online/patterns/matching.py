@@ -90,8 +90,10 @@ def within_radius(comparison: Comparison, radius: float, experts: int) -> Matche
 def nearest(comparison: Comparison, experts: int) -> Matches:
     """The experts take the nearest 2% to 52% of the days so far, in even steps."""
     distances = comparison.squared_distances().masked_fill_(comparison.future, torch.inf)
-    steps, expert = max(experts - 1, 1), torch.arange(experts, device=distances.device)
-    counts = comparison.days.unsqueeze(1) * (2 * steps + 50 * expert) // (100 * steps)
+    # The published formula as it stands, in floating point. Exact fractions take one more day now and then,
+    # which is enough to move wealth on NYSE(O) 1% away from an implementation that has it this way.
+    shares = distances.new_tensor([0.02 + 0.5 * expert / max(experts - 1, 1) for expert in range(experts)])
+    counts = (comparison.days.unsqueeze(1) * shares).long()
     order = distances.argsort(dim=1, stable=True)
     return Matches(order.int() + comparison.first_candidate, counts.minimum(comparison.known.unsqueeze(1)))
 

@@ -7,7 +7,7 @@ from .engine import Panel
 # Seconds on two CPU cores, rounded from runs on 20 to 269 assets.
 _PER_COMPARISON, _PER_PRODUCT = 1e-8, 5e-11
 _PER_MATCH, _PER_MATCH_AND_ASSET, _PER_PROBLEM_AND_ASSET = 5e-8, 6e-10, 1e-7
-_GPU_SPEED_UP = 20
+_PENALTY_SLOWDOWN, _GPU_SPEED_UP = 1.6, 20
 _MOST_BYTES = 8e9
 
 
@@ -17,7 +17,7 @@ def require_feasible(panel: Panel, scenario: Scenario, max_hours: float) -> None
     if (seconds := estimated_seconds(panel, scenario)) > 3600 * max_hours:
         raise SettingError(
             f"{job} would take about {_duration(seconds)}, as each bar is compared with all before it. "
-            "Give it fewer or longer bars, use a strategy that keeps no history (olmar, ons), "
+            "Give it a file with fewer or longer bars, use a strategy that keeps no history (olmar, ons), "
             f"or allow the time with {panel.name}:max_hours={_rounded(1.5 * seconds / 3600)}."
         )
     # Blocks of days shrink to fit, but no further than one day.
@@ -31,6 +31,7 @@ def require_feasible(panel: Panel, scenario: Scenario, max_hours: float) -> None
 def estimated_seconds(panel: Panel, scenario: Scenario) -> float:
     days, assets = panel.days_to_run(scenario), len(scenario.market.assets)
     pairs, problems = float(days.sum()), panel.samples * len(panel.risks)
+    problems *= _PENALTY_SLOWDOWN if any(panel.risks) else 1
     seconds = (
         pairs * sum(_PER_COMPARISON + _PER_PRODUCT * window * assets for window in panel.windows)
         + pairs * problems * panel.matched * (_PER_MATCH + _PER_MATCH_AND_ASSET * assets)
