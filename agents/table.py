@@ -8,7 +8,7 @@ import pandas as pd
 from ..core.errors import DataError, unknown
 from ..envs import Scenario
 from ..markets import Market
-from ..markets.calendar import day_text
+from ..markets.calendar import day_text, has_times
 from .policy import Plan, Policy
 
 
@@ -22,13 +22,15 @@ class WeightTable(Policy):
             )
         # Saved results put a quote before a name that a spreadsheet would run.
         weights = weights.rename(columns=lambda name: re.sub(r"^'(?=[=+@-])", "", str(name)))
-        self.weights = weights.dropna(how="all").sort_index()
+        self.weights = weights.sort_index()
+        if np.isnan(self.weights.to_numpy(dtype=float)).any():
+            self.weights = self.weights.dropna(how="all").fillna(0)
         if self.weights.empty:
             raise DataError("The table of weights has no values.")
 
     def history(self, market: Market) -> int:
         self._check_against(market)
-        first = int(market.dates.searchsorted(self.weights.index[0]))
+        first = int(market.dates.searchsorted(self._dates_on(market)[0]))
         if first >= len(market) - 1:
             raise DataError(
                 f"The weights start on {day_text(self.weights.index[0])}, when the prices have ended."
@@ -38,10 +40,20 @@ class WeightTable(Policy):
     def plan(self, scenario: Scenario) -> Plan:
         market = scenario.market
         self._check_against(market)
-        latest = self.weights.index.searchsorted(market.dates[scenario.days], side="right") - 1
-        targets = self.weights.reindex(columns=list(market.assets)).to_numpy(dtype=float)[latest]
-        targets[np.isnan(targets) | (latest < 0)[:, None]] = 0
-        return Plan(targets, np.diff(latest, prepend=-1) > 0)
+        latest = self._dates_on(market).searchsorted(market.dates[scenario.days], side="right") - 1
+        rows = self.weights.reindex(columns=list(market.assets), fill_value=0).to_numpy(dtype=float)
+        targets, trades = rows[latest], np.diff(latest, prepend=-1) > 0
+        targets[latest < 0] = 0
+        return Plan(targets, None if trades.all() else trades)
+
+    def _dates_on(self, market: Market) -> pd.Index:
+        """Daily prices have no time of day, so weights stamped with the close belong to that day."""
+        dates = self.weights.index
+        return (
+            dates.normalize()
+            if isinstance(dates, pd.DatetimeIndex) and not has_times(market.dates)
+            else dates
+        )
 
     def _check_against(self, market: Market) -> None:
         if isinstance(self.weights.index, pd.DatetimeIndex) != isinstance(market.dates, pd.DatetimeIndex):

@@ -1,8 +1,20 @@
 """Choice of device."""
 
+import warnings
+
+import numpy as np
 import torch
 
 from .errors import SettingError, unknown
+
+
+def shared_tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    """The array as float64 on `device`. On a CPU it is not copied, so it must not be written to."""
+    array = np.asarray(array, dtype=float)
+    if min(array.strides, default=0) < 0:
+        array = array.copy()
+    with warnings.catch_warnings(action="ignore"):  # torch warns of read-only arrays.
+        return torch.from_numpy(array).to(device)
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

@@ -104,9 +104,12 @@ class BenchmarkBook:
         return np.concatenate([[0], (weights * (self.market.relatives[1:] - 1)).sum(axis=1)])
 
     def _targets(self, days: np.ndarray) -> np.ndarray:
-        if self._benchmark.weights is None:
+        weights, assets = self._benchmark.weights, len(self.market.assets)
+        if weights is None and not self.market.complete:
             return equal_weights(self.market.listed[days])
-        return np.tile(list(self._benchmark.weights.values()), (len(days), 1))
+        return np.broadcast_to(
+            list(weights.values()) if weights else np.full(assets, 1 / assets), (len(days), assets)
+        )
 
     def _require_members(self, first: int) -> None:
         if len(missing := np.argwhere(~self.market.listed[first:])):

@@ -5,13 +5,17 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
+from ..core.devices import shared_tensor
 from ..core.errors import SettingError
 from ..core.settings import DEFAULT_COST_BPS, Terms
 from ..markets import Market
-from .ledger import Fees, after_cost, drift, rounds_needed, trade
+from .ledger import Fees, after_cost, drift, rounds_needed, total, trade
 from .limits import holdable, per_asset, read_limits
 from .spans import Spans
+
+_PIECE_VALUES = 2**16
 
 
 class Book(NamedTuple):
@@ -21,8 +25,6 @@ class Book(NamedTuple):
     """Wealth at the bar's end over wealth at its start, net of costs; 0 at ruin and 1 afterwards."""
     weights: Tensor
     """Held through the bar, after any trade at its start."""
-    holdings: Tensor
-    """Those weights drifted to the bar's end."""
     turnover: Tensor
     cost: Tensor
     """Trading cost and borrow fee, as a share of wealth."""
@@ -35,16 +37,20 @@ class Broker:
         self, market: Market, terms: Terms, first: int, cash_index: np.ndarray, device: torch.device
     ) -> None:
         self.market, self.first, self.device = market, first, device
-        self.spans = Spans(market, cash_index, terms.borrow_fee, device)
+        self._fee_per_bar = terms.borrow_fee and terms.borrow_fee / market.periods_from(first)
+        self.spans = Spans(market, cash_index, self._fee_per_bar, device)
         self.limits = read_limits(terms, market, device)
         self.tradable = None if market.complete else torch.tensor(market.tradable, device=device)
-        self.halted = np.asarray((market.listed & ~market.tradable).any(axis=1))
+        self.halted = (
+            np.zeros(len(market), bool)
+            if market.complete
+            else np.asarray((market.listed & ~market.tradable).any(axis=1))
+        )
         """Rows on which some position could be frozen."""
         rates = per_asset(terms.cost_bps, market, DEFAULT_COST_BPS, "--cost-bps") / 1e4
         if rates.min() < 0 or rates.max() > 0.2:
             raise SettingError("--cost-bps must be from 0 to 2000.")
         self._rates, self._highest_rate = torch.tensor(rates, device=device).unsqueeze(-1), float(rates.max())
-        self._fee_per_bar = terms.borrow_fee / market.periods_per_year
 
     def fees(self, gross_exposure: float) -> Fees:
         return Fees(self._rates, rounds_needed(self._highest_rate, max(gross_exposure, 1)))
@@ -56,38 +62,64 @@ class Broker:
         """Start in cash, and trade to each row of `plan` at the close of its row in `trade_rows`."""
         may_short = bool(len(plan) and plan.min() < 0)
         fees = self.fees(np.abs(plan).sum(axis=1).max() if may_short else 1)
-        targets = torch.tensor(plan, dtype=torch.float64, device=self.device)
-        weights = self._weights_after_trades(trade_rows, targets, fees, may_short)
-        bars = np.arange(self.first, len(self.market) - 1)
+        after_trades = self._weights_after_trades(
+            trade_rows, shared_tensor(plan, self.device), fees, may_short
+        )
+        bars, assets = len(self.market) - 1 - self.first, len(self.market.assets)
+        every_bar = len(trade_rows) == bars
+        if not every_bar:  # The cash at the start counts as a trade, so that every bar follows one.
+            trade_rows, after_trades = np.append(self.first - 1, trade_rows), pad(after_trades, (0, 0, 1, 0))
 
-        if len(trade_rows) == len(bars):
-            growth, holdings = drift(
-                weights, self.spans.between(self.rows(bars), self.rows(bars + 1)), may_short=may_short
-            )
-            before = _one_later(holdings)
-        else:
-            # Each bar's book is the last trade's weights, left alone since. Trade 0 is the cash at the start.
-            last_trade = np.searchsorted(trade_rows, bars, side="right")
-            traded_on = np.concatenate([[self.first], trade_rows])[last_trade]
-            span = self.spans.between(self.rows(traded_on), self.rows(bars + 1))
-            weights = torch.nn.functional.pad(weights, (0, 0, 1, 0)).index_select(0, self.rows(last_trade))
-            since_trade, holdings = drift(weights, span, may_short=may_short)
-            fresh = torch.tensor(traded_on == bars, device=self.device).unsqueeze(-1)
-            growth = since_trade / torch.where(fresh, 1, since_trade.roll(1, 0))
-            before = _one_later(holdings)
-            weights = torch.where(fresh, weights, before)
+        # On a CPU, pieces that fit in the cache are several times quicker than the whole.
+        size = max(_PIECE_VALUES // assets, 16) if self.device.type == "cpu" else bars
+        weights = after_trades if every_bar else after_trades.new_empty(bars, assets)
+        growth, turnover, cost = after_trades.new_empty(3, bars, 1)
+        for start in range(0, bars, size):
+            piece = slice(start, min(start + size, bars))
+            # One bar more at the front supplies the holdings that the piece begins with.
+            lead = min(start, 1)
+            rows = np.arange(piece.start - lead, piece.stop) + self.first
+            if every_bar:
+                span = self.spans.between(self.rows(rows), self.rows(rows + 1))
+                gross, holdings = drift(weights[piece.start - lead : piece.stop], span, may_short=may_short)
+                before = holdings[:-1] if lead else _one_later(holdings)
+            else:
+                gross, before, held = self._left_alone(rows, trade_rows, after_trades, may_short)
+                before, weights[piece] = before[lead:], held[lead:]
+            cost[piece], traded = trade(before, weights[piece], fees)
+            growth[piece], turnover[piece] = gross[lead:], total(traded)
 
-        cost, traded = trade(before, weights, fees)
-        turnover = traded.sum(-1, keepdim=True)
         growth = after_cost(growth, cost, may_short=may_short)
         if may_short:
-            cost = cost - (1 - cost) * self._fee_per_bar * weights.clamp(max=0).sum(-1, keepdim=True)
+            cost = cost - (1 - cost) * self._fee_per_bar * total(weights.clamp(max=0))
             ruined = _one_later(growth == 0).cumsum(0) > 0
             growth = growth.masked_fill(ruined, 1)
-            weights, holdings, turnover, cost = (
-                part.masked_fill(ruined, 0) for part in (weights, holdings, turnover, cost)
-            )
-        return Book(growth.squeeze(-1), weights, holdings, turnover.squeeze(-1), cost.squeeze(-1))
+            weights, turnover, cost = (part.masked_fill(ruined, 0) for part in (weights, turnover, cost))
+        return Book(growth.squeeze(-1), weights, turnover.squeeze(-1), cost.squeeze(-1))
+
+    def holdings_at(self, rows: np.ndarray, weights: Tensor) -> Tensor:
+        """What a book with these `weights` by bar holds at the closes of `rows`, before any trade."""
+        opens = self.rows(np.maximum(rows - 1, self.first))
+        span = self.spans.between(opens, self.rows(rows))
+        holdings = drift(weights[opens - self.first], span, may_short=True)[1]
+        return holdings * (self.rows(rows) > self.first).unsqueeze(-1)
+
+    def _left_alone(
+        self, rows: np.ndarray, trade_rows: np.ndarray, after_trades: Tensor, may_short: bool
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Each bar's growth, and its weights before and after any trade, from the last trade's weights."""
+        last_trade = np.searchsorted(trade_rows, rows, side="right") - 1
+        traded_on = trade_rows[last_trade]
+        span = self.spans.between(self.rows(traded_on.clip(min=self.first)), self.rows(rows + 1))
+        weights = after_trades.index_select(0, self.rows(last_trade))
+        since_trade, holdings = drift(weights, span, may_short=may_short)
+        fresh = torch.tensor((traded_on == rows) | (rows == self.first), device=self.device).unsqueeze(-1)
+        before = _one_later(holdings)
+        return (
+            since_trade / torch.where(fresh, 1, since_trade.roll(1, 0)),
+            before,
+            torch.where(fresh, weights, before),
+        )
 
     def _weights_after_trades(self, rows: np.ndarray, targets: Tensor, fees: Fees, may_short: bool) -> Tensor:
         if self.tradable is None:
@@ -110,4 +142,4 @@ class Broker:
 
 def _one_later(rows: Tensor) -> Tensor:
     """Each row moved down by one, with zeros first."""
-    return torch.nn.functional.pad(rows[:-1], (0, 0, 1, 0))
+    return pad(rows[:-1], (0, 0, 1, 0))

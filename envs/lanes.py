@@ -68,8 +68,8 @@ class Lanes:
         growth = wealth[closes - scenario.first] / wealth[opens - scenario.first]
         self._benchmark_returns = (growth - 1).nan_to_num(0)
 
-        weights, holdings = self._starting_book()
-        self._start_holdings = pad(holdings, (0, 0, 1, 0))[opens - scenario.first]
+        weights = self._starting_weights()
+        self._start_holdings = self.broker.holdings_at(trade_rows, weights)
         if self.lag:
             self._start_weights = pad(weights[opens[:-1] - scenario.first], (0, 0, self.lag + 1, 0))
             self._ages = torch.arange(self.lag + 1, device=scenario.device)
@@ -144,15 +144,13 @@ class Lanes:
         end = start + self.episode_length
         return State(decision, end, seed, holdings, wealth, wealth, past_weights[:, : self.lag], past_weights)
 
-    def _starting_book(self) -> tuple[Tensor, Tensor]:
-        """The benchmark's weights and holdings by bar; equal weight's if the lanes cannot hold it."""
+    def _starting_weights(self) -> Tensor:
+        """The benchmark's weights by bar; equal weight's if the lanes cannot hold it."""
         scenario, benchmark = self.scenario, self.scenario.benchmark
         columns = {asset: column for column, asset in enumerate(scenario.market.assets)}
         if benchmark.book is None or not columns.keys() >= set(benchmark.market.assets) or benchmark.shorts:
-            book = scenario.replay(equal_weights(scenario.market.listed[scenario.days]))
-            return book.weights, book.holdings
+            return scenario.replay(equal_weights(scenario.market.listed[scenario.days])).weights
         members = self.broker.rows(np.array([columns[asset] for asset in benchmark.market.assets]))
-        empty = benchmark.book.weights.new_zeros(len(benchmark.growth), len(columns))
-        return empty.index_copy(1, members, benchmark.book.weights), empty.index_copy(
-            1, members, benchmark.book.holdings
+        return benchmark.growth.new_zeros(len(benchmark.growth), len(columns)).index_copy(
+            1, members, benchmark.book.weights
         )

@@ -53,6 +53,10 @@ def rounds_needed(highest_rate: float, gross_exposure: float) -> int:
     return math.ceil(math.log(_COST_TOLERANCE) / math.log(shrink)) - 2 if shrink > _COST_TOLERANCE else 0
 
 
+def total(values: Tensor) -> Tensor:
+    return values.sum(-1, keepdim=True)
+
+
 def trade(holdings: Tensor, weights: Tensor, fees: Fees) -> tuple[Tensor, Tensor]:
     """The cost of moving from `holdings` to `weights`, and the amount traded in each asset.
 
@@ -69,12 +73,12 @@ def trade(holdings: Tensor, weights: Tensor, fees: Fees) -> tuple[Tensor, Tensor
 
 def drift(weights: Tensor, span: Span, *, may_short: bool) -> tuple[Tensor, Tensor]:
     """The growth of a book left alone over `span`, and its holdings then. A ruined book has neither."""
-    growth = (weights * span.excess).sum(-1, keepdim=True) + span.cash
+    growth = total(weights * span.excess) + span.cash
     positions = weights * span.position
     if not may_short:
         return growth, positions / growth
     if span.borrow is not None:
-        growth = growth + (weights.clamp(max=0) * span.borrow).sum(-1, keepdim=True)
+        growth = growth + total(weights.clamp(max=0) * span.borrow)
     return growth.clamp(min=0), positions / torch.where(growth > 0, growth, torch.inf)
 
 

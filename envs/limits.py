@@ -79,19 +79,24 @@ def holdable(
         return targets if limits is None else _project(targets, limits.least, limits.most)
 
     stuck = torch.zeros_like(targets) if holdings is None else holdings * ~tradable
+    weights = _around(stuck, targets, tradable, limits)
+    if holdings is not None and (not stuck.is_cpu or stuck.any()):
+        # Frozen shares pay none of the cost, so they are a larger share of the wealth that it leaves.
+        for _ in range(fees.rounds + 1):
+            cost, _ = trade(holdings, weights, fees)
+            weights = _around(stuck / (1 - cost).clamp(min=_SLACK), targets, tradable, limits)
+    return weights
+
+
+def _around(stuck: Tensor, targets: Tensor, tradable: Tensor, limits: Limits | None) -> Tensor:
+    """The `stuck` weights, with the tradable targets fitted around them."""
     weights = _refill(targets, stuck, tradable) - _refill(-targets, -stuck, tradable)
-    free = 1 - stuck.sum(-1, keepdim=True)
     if limits is not None:
         least = torch.where(tradable, limits.least, 0)
+        free = 1 - stuck.sum(-1, keepdim=True)
         affordable = (free / least.nansum(-1, keepdim=True).clamp(min=_SLACK)).clamp(0, 1)
         weights = _project(weights, torch.where(least > 0, least * affordable, least), limits.most * tradable)
-    if holdings is None:
-        return weights
-
-    # Frozen shares cannot be sold to pay the cost, so the traded part of the book bears it all.
-    sleeve = torch.maximum(free, weights.abs().sum(-1, keepdim=True).clamp(_SLACK, 1))
-    sleeve_cost, _ = trade((holdings - stuck) / sleeve, weights / sleeve, fees)
-    return (weights * (1 - sleeve_cost) + stuck) / (1 - sleeve_cost * sleeve)
+    return weights + stuck
 
 
 def _refill(targets: Tensor, stuck: Tensor, tradable: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..core.devices import shared_tensor
 from ..markets import Market
 from .ledger import Span
 
@@ -12,9 +13,9 @@ class Spans:
     """Running totals of a market, from which a span of any length is a few ratios."""
 
     def __init__(
-        self, market: Market, cash_index: np.ndarray, borrow_fee: float, device: torch.device
+        self, market: Market, cash_index: np.ndarray, fee_per_bar: float, device: torch.device
     ) -> None:
-        self._prices = torch.tensor(market.prices, device=device)
+        self._prices = shared_tensor(market.prices, device)
         self._cash = torch.tensor(cash_index, device=device).unsqueeze(-1)
         self._complete = market.complete
 
@@ -27,8 +28,8 @@ class Spans:
             self._cashed_on = torch.tensor(np.minimum.accumulate(rows[::-1])[::-1].copy(), device=device)
 
         self._fees_so_far = None
-        if borrow_fee:
-            fees = self._prices[:-1].nan_to_num() * (borrow_fee / market.periods_per_year) / self._cash[1:]
+        if fee_per_bar:
+            fees = self._prices[:-1].nan_to_num() * fee_per_bar / self._cash[1:]
             self._fees_so_far = torch.nn.functional.pad(fees.cumsum(0), (0, 0, 1, 0))
 
     def between(self, opens: Tensor, closes: Tensor) -> Span:

@@ -120,7 +120,7 @@ def test_replaying_a_plan_equals_stepping_it(seed):
     targets = rng.normal(0.1, 0.3, shape) if seed % 2 else rng.dirichlet(np.ones(6), shape[0])[:, :5]
     book = scenario.replay(targets)
     wealth, trades = book.growth.cumprod(0).numpy(), scenario.days + scenario.terms.lag - 5
-    drifted = torch.cat([torch.zeros(1, 5), book.holdings])
+    drifted = scenario.broker.holdings_at(np.arange(5, 120), book.weights)
 
     lanes = Lanes(scenario, gross_exposure=4 if seed % 2 else 1)
     state = lanes.start(1, rng)
@@ -245,3 +245,25 @@ def test_a_schedule_trades_on_entry_and_at_each_first_close(market):
     ]
     traded = weights.index[(weights == 0.2).all(axis=1)]
     assert list(traded.strftime("%m-%d")) == ["03-11", "04-01", "05-01", "06-01"]
+
+
+def test_a_neutral_book_stays_neutral_through_a_halt_with_costs():
+    prices = random_prices(30, 4)
+    prices.iloc[10:16, 2] = np.nan
+    sizes = np.random.default_rng(0).uniform(0.3, 0.7, (30, 2))
+    targets = table(prices, np.c_[sizes[:, 0], 1 - sizes[:, 0], -sizes[:, 1], sizes[:, 1] - 1])
+    np.testing.assert_allclose(
+        backtest(prices, [targets], cost_bps=100).weights["weights"].sum(axis=1), 0, atol=1e-12
+    )
+
+
+@pytest.mark.parametrize(
+    "terms", [{}, {"rebalance": "monthly", "lag": 2, "cash_rate": 0.05, "borrow_fee": 0.1}]
+)
+def test_settling_in_pieces_changes_nothing(ragged_market, terms, monkeypatch):
+    policies = ["random", "hold", "fixed:A0=1,A2=-0.5"]
+    whole = backtest(ragged_market, policies, **terms)
+    monkeypatch.setattr("foliogym.envs.broker._PIECE_VALUES", 1)
+    pd.testing.assert_frame_equal(
+        backtest(ragged_market, policies, **terms).metrics, whole.metrics, atol=1e-12, rtol=0
+    )

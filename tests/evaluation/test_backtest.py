@@ -138,3 +138,8 @@ def test_a_bad_policy_is_refused(market, policy, message):
 def test_a_bad_option_is_refused(market, options, message):
     with pytest.raises(SettingError, match=message):
         backtest(market, ["eg"], **options)
+
+
+def test_weights_stamped_with_the_close_are_traded_on_that_day(market):
+    rows = pd.DataFrame({"A0": [1.0]}, pd.to_datetime(["2015-02-02 16:00"]))
+    assert backtest(market, [rows]).weights["weights"].loc["2015-02-02", "A0"] == 1

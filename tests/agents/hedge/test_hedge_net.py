@@ -68,9 +68,8 @@ def test_momentum_in_prices_is_learned_from_prices_alone():
 @pytest.mark.parametrize("terms", [{}, {"rebalance": "weekly", "lag": 1}, {"max_weight": 0.3}])
 @pytest.mark.parametrize("halts", [False, True])
 def test_each_rebalance_is_dollar_neutral(book, terms, halts):
-    # The env charges a trade's cost to the positions that are not frozen, which tilts a book with a halt.
     prices = ragged(random_prices(800, 14)) if halts else random_prices(800, 14)
-    terms = terms | {"cost_bps": 0 if halts else 20}
+    terms = terms | {"cost_bps": 20}
     result = backtest(as_ohlcv(prices), {"it": f"hedge-net:book={book},epochs=2"}, start="2016-10", **terms)
     scenario = result.scenario
     trades = result.policies["it"].plan(scenario).trades
