@@ -8,7 +8,8 @@ import pandas as pd
 from ..core.errors import DataError, unknown
 from ..envs import Scenario
 from ..markets import Market
-from ..markets.calendar import day_text, has_times
+from ..markets.calendar import day_text
+from ..markets.dates import has_times
 from .policy import Plan, Policy
 
 
