@@ -63,7 +63,8 @@ def load_market(data: Data = None, assets: Sequence[str] | str | None = None, **
         market = replace(
             chosen, close=traded.close, columns=traded.columns, periods_per_year=traded.periods_per_year
         )
-    if not isinstance(data, Market):
+    # The example prices are adjusted: their jumps are real.
+    if not isinstance(data, Market) and market.source != EXAMPLE:
         for note in doubts(market):
             logger.warning("%s", note)
     return market

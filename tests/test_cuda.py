@@ -109,3 +109,31 @@ def test_a_run_trained_on_a_gpu_learns_and_opens_on_a_cpu(reward, tmp_path):
 def test_a_reward_of_nan_is_still_caught(market):
     with pytest.raises(PluginError, match="NaN"):
         train(market, steps=100, reward=lambda step: step.wealth * torch.nan, device="cuda")
+
+
+@pytest.mark.parametrize("reward", ["relative-return", "differential-sharpe"])
+def test_recorded_direct_training_equals_the_cpus(ragged_market, reward):
+    options = {
+        "steps": 2048,
+        "lanes": 16,
+        "rollout_steps": 8,
+        "lookback": 40,
+        "episode_length": 20,
+        "validation": 0,
+    }
+    runs = {
+        device: train(ragged_market, "direct", device=device, reward=reward, **options)
+        for device in ("cpu", "cuda")
+    }
+    weights = backtest(ragged_market, runs).weights
+    np.testing.assert_allclose(weights["cpu"], weights["cuda"], atol=2e-3)
+    assert weights["cuda"].std().max() > 0.01
+
+
+@pytest.mark.parametrize("agent", ["ppo", "direct", "a2c", "sac", "td3"])
+def test_a_run_resumes_on_either_device(market, agent, tmp_path):
+    options = {"lanes": 16, "rollout_steps": 8, "lookback": 40, "reward": "differential-sharpe"}
+    train(market, agent, steps=1024, out=tmp_path, device="cuda", **options)
+    for steps, device in ((2048, "cuda"), (3072, "cpu"), (4096, "cuda")):
+        run = train(market, out=tmp_path, resume=True, steps=steps, device=device)
+        assert run.policy.log[-1]["steps"] == steps
