@@ -11,8 +11,11 @@ class Column(NamedTuple):
     title: str
     form: str
     meaning: str
+    endless: str = ""
 
     def text(self, value: float) -> str:
+        if value == math.inf and self.endless:
+            return self.endless
         return "-" if math.isnan(value) else format(value, self.form)
 
 
@@ -36,12 +39,22 @@ RELATIVE = {
 }
 LUCK = {
     "lead": Column("Lead", "+z.2%", "A year's log growth over the benchmark's"),
+    "p_value": Column("p", ".4f", "p-value of beating the benchmark, corrected for the policies compared"),
     "lead_low": Column("Low", "+z.2%", "Low end of the lead's 95% interval"),
     "lead_high": Column("High", "+z.2%", "High end of the lead's 95% interval"),
-    "p_value": Column("p", ".4f", "p-value of beating the benchmark, corrected for the policies compared"),
     "deflated_sharpe": Column("DSR", ".2f", "Confidence that the Sharpe ratio is above the luckiest trial's"),
-    "break_even_bps": Column("Break-even", ",.1f", "Cost in basis points at which the lead vanishes"),
+    "break_even_bps": Column(
+        "Break-even", ",.1f", "Cost in basis points at which the lead vanishes", "never"
+    ),
     "delayed_lead": Column("Delayed", "+z.2%", "The lead when traded a bar later"),
+}
+FACTORS = {
+    "alpha": Column("Alpha", "+z.1%", "A year's return that the factors do not explain"),
+    "alpha_t": Column("t", "z.2f", "Alpha over its standard error"),
+    "market": Column("Market", "z.2f", "Loading on the market"),
+    **{name: Column(name.upper(), "z.2f", "Loading") for name in ("smb", "hml", "rmw", "cma", "mom")},
+    "r_squared": Column("R2", "z.2f", "Share of the variance that the factors explain"),
+    "treynor": Column("Treynor", "z.2f", "A year's return over cash, per unit of market loading"),
 }
 
 

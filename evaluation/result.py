@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..agents import Plan, Policy
 from ..core.errors import some_of
+from ..core.files import staged
 from ..envs import Scenario
 from ..envs.broker import Book
 from ..markets import DELISTING_BARS
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from .verdict import Verdict
 
 BENCHMARK = "benchmark"
+REPORT = "report.html"
 
 
 class Result:
@@ -37,18 +39,18 @@ class Result:
         trials: int = 0,
     ) -> None:
         self.scenario, self.policies, self.plans, self.trials = scenario, policies, plans, trials
-        self._books = {label: scenario.replay(*plan) for label, plan in plans.items()}
+        self.books = {label: scenario.replay(*plan) for label, plan in plans.items()}
         self._member_books = {
             label: [scenario.replay(*plan) for plan in own] for label, own in member_plans.items()
         }
         self._in_sample = in_sample
         if scenario.benchmark.book is not None:
-            self._books[BENCHMARK] = scenario.benchmark.book
+            self.books[BENCHMARK] = scenario.benchmark.book
 
     @cached_property
     def returns(self) -> pd.DataFrame:
         """Net simple returns, by the day on which they were earned."""
-        growth = {label: book.growth for label, book in self._books.items()}
+        growth = {label: book.growth for label, book in self.books.items()}
         growth[BENCHMARK] = self.scenario.benchmark.growth
         dates = self.scenario.market.dates[self.scenario.first + 1 :].rename("date")
         return pd.DataFrame({label: values.cpu().numpy() - 1 for label, values in growth.items()}, dates)
@@ -64,7 +66,7 @@ class Result:
         scenario = self.scenario
         dates = scenario.market.dates[scenario.first : -1].rename("date")
         frames = {}
-        for label, book in self._books.items():
+        for label, book in self.books.items():
             assets = (scenario.benchmark.market if label == BENCHMARK else scenario.market).assets
             columns = list(dict.fromkeys([*scenario.market.assets, *assets]))
             frame = pd.DataFrame(book.weights.cpu().numpy(), dates, list(assets))
@@ -75,7 +77,7 @@ class Result:
     def metrics(self) -> pd.DataFrame:
         """A row of figures per policy."""
         rows = [
-            self._figures(column.to_numpy(), self._books.get(str(label)))
+            self._figures(column.to_numpy(), self.books.get(str(label)))
             | {
                 "in_sample": label in self._in_sample,
                 "hindsight": label in self.policies and self.policies[str(label)].hindsight,
@@ -114,7 +116,7 @@ class Result:
             bars, columns = np.nonzero(market.listed[first:-1] & ~market.listed[first + 1 :])
             held = np.zeros(len(bars), dtype=bool)
             for label in self.policies:
-                held |= self._books[label].weights.cpu().numpy()[bars, columns] != 0
+                held |= self.books[label].weights.cpu().numpy()[bars, columns] != 0
             events = [
                 f"{market.assets[c]} on {market.day(first + b + 1)}"
                 for b, c in zip(bars[held], columns[held], strict=True)
@@ -135,10 +137,20 @@ class Result:
 
         return judge(self)
 
+    def report(self, file: str | os.PathLike[str] = REPORT, factors: "Factors | None" = None) -> Path:
+        """Write the verdict, tables and charts as one page that opens offline, with regressions on any `factors`."""
+        from .report import render
+
+        file, page = Path(file).expanduser(), render(self, factors)
+        with staged(file.parent) as stage:
+            (stage / file.name).write_text(page, encoding="utf-8")
+        return file
+
     def save(self, folder: str | os.PathLike[str], factors: "Factors | None" = None) -> None:
-        """Write `metrics.csv`, `returns.csv` and `weights/LABEL.csv`, replacing an earlier result there."""
-        write_tables(
-            Path(folder).expanduser(),
-            {"metrics": self.metrics.join(self.verdict.table), "returns": self.returns, "seeds": self.seeds},
-            self.weights,
-        )
+        """Write `metrics.csv`, `returns.csv`, `weights/LABEL.csv` and the report, replacing an earlier result."""
+        folder = Path(folder).expanduser()
+        metrics = self.metrics.join(self.verdict.table)
+        write_tables(folder, {"metrics": metrics, "returns": self.returns, "seeds": self.seeds}, self.weights)
+        # Should the factors be refused, the tables are kept, and no earlier page is left to contradict them.
+        (folder / REPORT).unlink(missing_ok=True)
+        self.report(folder / REPORT, factors)

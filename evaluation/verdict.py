@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..agents import Run
 from ..agents.acting import Agent
 from ..envs.benchmarks import equal_weights
-from .display import LUCK
 from .metrics import log_growth
 from .parts import fitted_parts
 from .result import BENCHMARK, Result
@@ -57,9 +55,7 @@ def judge(result: Result) -> Verdict:
         labels,
     )
 
-    earlier = result.trials + sum(
-        policy.record.get("trials", 0) for policy in result.policies.values() if isinstance(policy, Run)
-    )
+    earlier = result.trials
     sharpes = np.array([*metrics.sharpe[labels][tried], *result.seeds.get("sharpe", ())]) / np.sqrt(periods)
     hurdle = luckiest_sharpe(sharpes, earlier, len(leads))
     table["deflated_sharpe"] = [
@@ -104,9 +100,7 @@ def _sentence(table: pd.DataFrame, winners: list[str], bars: int) -> str:
         return f"Nothing beat the benchmark with confidence: a test needs {FEWEST_BARS} bars, and there are {bars}."
 
     def figures(label: str) -> str:
-        return (
-            f"{label} ({rivals.lead[label]:+.2%} a year, p = {LUCK['p_value'].text(rivals.p_value[label])})"
-        )
+        return f"{label} ({rivals.lead[label]:+.2%} a year, p = {rivals.p_value[label]:.2g})"
 
     if winners:
         *others, last = [*map(figures, winners[:3]), *([f"{len(winners) - 3} more"] if winners[3:] else [])]

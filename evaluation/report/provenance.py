@@ -1,0 +1,72 @@
+"""What is needed to repeat a backtest."""
+
+import dataclasses
+import json
+from importlib.metadata import version
+from typing import Any
+
+from ...agents import Policy, Run
+from ...agents.custom import CustomPolicy
+from ...core.options import values_of
+from ..parts import fitted_parts
+from ..result import Result
+
+_LIBRARIES = ("foliogym", "torch", "numpy", "pandas", "arch")
+
+
+def config_text(result: Result) -> str:
+    """The data, window and terms as a file for `--config`."""
+    scenario = result.scenario
+    market = scenario.market
+    folds = max((len(getattr(policy, "folds", ())) for policy in result.policies.values()), default=0)
+    values = {
+        "data": market.source,
+        **market.reading,
+        "assets": market.assets if market.assets != market.known_assets else None,
+        "start": market.day(scenario.first + 1),
+        "end": market.day(-1),
+        **values_of(scenario.terms),
+        **({"walk_forward": True, "folds": folds} if folds else {}),
+        "seed": scenario.seed,
+        "trials": result.trials,
+        "in_sample": bool(result.metrics.in_sample.any()) or None,
+    }
+    return "\n".join(f"{key} = {_toml(value)}" for key, value in values.items() if value is not None)
+
+
+def describe_policy(policy: Policy) -> str:
+    if isinstance(policy, Run):
+        record, data = policy.record, policy.record["data"]
+        return (
+            f"A saved run of {record['agent']}, trained on {data['start']} to {data['end']} with seed "
+            f"{record['seed']}: {_pairs(record['settings'])}"
+        )
+    parts = [part for _, part in fitted_parts(policy)]
+    # A fitted policy keeps its settings, if at all, in one of these.
+    source = getattr(parts[0], "tracker", None) or getattr(parts[0], "settings", None) or parts[0]
+    if isinstance(source, CustomPolicy):
+        return f"The plug-in {source.name}"
+    text = type(source).__name__
+    if dataclasses.is_dataclass(source) and (pairs := _pairs(values_of(source))):
+        text += f": {pairs}"
+    if folds := getattr(policy, "folds", None):
+        return f"{text}. Refitted for each of {len(folds)} folds."
+    return f"{text}. Fitted on days up to {policy.fitted_until}." if policy.fitted_until else text
+
+
+def describe_software(result: Result) -> str:
+    libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
+    return f"{libraries}, on {result.scenario.device}. Digest of the prices: {result.scenario.market.digest[:16]}."
+
+
+def _pairs(values: dict[str, Any]) -> str:
+    def text(value: Any) -> str:
+        return json.dumps(value, ensure_ascii=False, default=lambda thing: type(thing).__name__)
+
+    return ", ".join(f"{name}={text(value)}" for name, value in values.items() if value is not None)
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False, default=str)
