@@ -14,20 +14,18 @@ from ..core.errors import FoliogymError
 from ..core.options import given_for
 from ..core.reading import Reading
 from ..core.settings import (
-    Cluster,
-    DataSettings,
     EvaluationOutput,
     EvaluationSettings,
     PPOSettings,
-    Runtime,
-    Terms,
     TrainingJob,
     Tuned,
-    Window,
 )
 from . import console
+from .allocate import allocate
+from .audit import audit
 from .download import download
-from .flags import with_flags
+from .flags import SHARED, with_flags
+from .tune import tune
 
 app = App(
     name="foliogym",
@@ -37,16 +35,11 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 
-_SHARED = {
-    "Data": [DataSettings, Window, Reading],
-    "Terms of trading": [Terms],
-    "Runtime": [Runtime, Cluster],
-}
 _DEFAULT_POLICIES = ("hold", "min-variance", "eg", "ons")
 
 
 @app.command
-@with_flags({"Job": [TrainingJob, Tuned], **_SHARED, "Agent": [PPOSettings]})
+@with_flags({"Job": [TrainingJob, Tuned], **SHARED, "Agent": [PPOSettings]})
 def train(**options: Any) -> None:
     """Train an agent and save the run. With no --end, the last fifth of the days is kept back."""
     from .. import agents
@@ -66,7 +59,7 @@ def train(**options: Any) -> None:
 
 
 @app.command
-@with_flags({"Job": [EvaluationOutput, EvaluationSettings], **_SHARED})
+@with_flags({"Job": [EvaluationOutput, EvaluationSettings], **SHARED}, takes_policies=True)
 def evaluate(
     *policy: Annotated[
         str,
@@ -93,6 +86,9 @@ def evaluate(
         print_factors(result, factors, out)
 
 
+app.command(tune)
+app.command(allocate)
+app.command(audit)
 app.command(download)
 
 

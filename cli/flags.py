@@ -10,26 +10,50 @@ from cyclopts import Group, Parameter
 
 from ..core.errors import SettingError, unknown
 from ..core.options import build_each, options_of, values_of
+from ..core.reading import Reading
+from ..core.settings import Cluster, DataSettings, Runtime, Terms, Window
 
 Command = Callable[..., None]
 
-_all_keys: set[str] = set()
+OnePolicy = Annotated[
+    str,
+    Parameter(
+        help="A name (eg), one with settings (eg:eta=0.01), a run's folder or a plug-in (my.py:MyPolicy)."
+    ),
+]
+
+SHARED = {"Data": [DataSettings, Window, Reading], "Terms of trading": [Terms], "Runtime": [Runtime, Cluster]}
+
+_all_keys: set[str] = {"policies"}
+_commands: set[str] = set()
 
 
-def with_flags(groups: Mapping[str, Sequence[type]]) -> Callable[[Command], Command]:
+def only(policies: Sequence[str]) -> str:
+    if len(policies) != 1:
+        raise SettingError(f"Name one policy, not {len(policies)}.")
+    return policies[0]
+
+
+def with_flags(
+    groups: Mapping[str, Sequence[type]], *, takes_policies: bool = False
+) -> Callable[[Command], Command]:
     """Give a command `--config` and a flag for each field of these classes.
 
     The command receives only what the user gave, so that a saved run or a preset can supply the rest.
+    One that `takes_policies` gets the file's list `policies` when it is given no arguments.
     """
     classes = [cls for members in groups.values() for cls in members]
     keys = {name for cls in classes for name in options_of(cls)}
     _all_keys.update(keys)
 
     def decorate(command: Command) -> Command:
+        _commands.add(command.__name__)
+
         def run(*arguments: str, config: Path | None = None, **flags: Any) -> None:
-            given = {
-                key: value for key, value in _read_config(config, command.__name__).items() if key in keys
-            } | flags
+            written = _read_config(config, command.__name__)
+            given = {key: value for key, value in written.items() if key in keys} | flags
+            if takes_policies and not arguments:
+                arguments = tuple(written.get("policies", ()))
             checked = {
                 name: value
                 for built in build_each(given, *classes)
@@ -80,10 +104,13 @@ def _read_config(path: Path | None, command: str) -> dict[str, Any]:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise SettingError(f"Cannot read the config file {path}: {error}") from error
-    tables = {
-        name: document.pop(name) for name in ("train", "evaluate") if isinstance(document.get(name), dict)
-    }
+    tables = {name: document.pop(name) for name in _commands if isinstance(document.get(name), dict)}
     values = {key.replace("-", "_"): value for key, value in (document | tables.get(command, {})).items()}
     for key in values.keys() - _all_keys:
         raise unknown(f"key in {path.name},", key, _all_keys)
+    policies = values.get("policies", [])
+    if not isinstance(policies, list) or not all(isinstance(policy, str) for policy in policies):
+        raise SettingError(
+            f'In {path.name}, policies must be a list of names, as in policies = ["eg", "ons"].'
+        )
     return values

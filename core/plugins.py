@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import importlib.util
 import inspect
+import json
 import re
 import sys
 import traceback
@@ -17,7 +18,8 @@ from typing import Any
 from .errors import FoliogymError, PluginError, unknown
 from .options import parse_pairs
 
-_FILE_SPEC = re.compile(r"(?P<path>.+\.py)(?::(?P<name>[^:]*))?(?::(?P<settings>.*))?")
+# A file may also be a setting's value, as in ppo:reward=my.py:cautious.
+_FILE_SPEC = re.compile(r"(?![\w-]+:\w+=)(?P<path>.+?\.py)(?::(?P<name>[^:]*))?(?::(?P<settings>.*))?")
 
 
 class Registry:
@@ -66,6 +68,17 @@ def absolute(spec: Any) -> Any:
     """The same plug-in, named so that a process in another folder finds it."""
     match = _FILE_SPEC.fullmatch(spec) if isinstance(spec, str) else None
     return f"{Path(match['path']).expanduser().resolve()}{spec[match.end('path') :]}" if match else spec
+
+
+def with_settings(spec: str, values: Mapping[str, Any]) -> str:
+    """The spec with these settings added to its own, or in their place."""
+    match = _FILE_SPEC.fullmatch(spec)
+    name, own = (spec[: match.end("name")], match["settings"]) if match else spec.partition(":")[::2]
+    texts = {
+        key: absolute(value) if isinstance(value, str) else json.dumps(value)
+        for key, value in {**parse_pairs(own or ""), **values}.items()
+    }
+    return f"{name}:{','.join(f'{key}={text}' for key, text in texts.items())}"
 
 
 def name_of(plugin: Any) -> str:

@@ -196,6 +196,13 @@ class RunPlugins:
 
 
 @settings
+class QuickAudit:
+    """The check of plug-ins that see all prices at once."""
+
+    audit: bool = option(True, "Refuse a plug-in policy whose plan changes with the future. Default: on.")
+
+
+@settings
 class Folds:
     """How policies that learn are refitted."""
 
@@ -208,7 +215,7 @@ class Folds:
 
 
 @settings
-class EvaluationSettings(Folds, RunPlugins, Tuned):
+class EvaluationSettings(Folds, RunPlugins, QuickAudit, Tuned):
     """What only a backtest needs."""
 
     in_sample: bool = option(False, "Allow a window that overlaps training. Such results are labelled.")
@@ -216,6 +223,34 @@ class EvaluationSettings(Folds, RunPlugins, Tuned):
         False, "Refit what learns before each of --folds. With no --start, the later half is tested."
     )
     reward: Any = option(None, "The reward plug-in of a saved run that --walk-forward refits.")
+
+
+@settings
+class TuningSettings(Folds):
+    """How `tune` searches."""
+
+    trials: int = option(32, "Settings to try, with those that the study has tried already.", ge=1)
+    batch: int = option(4, "Trials that are proposed together and run side by side.", ge=1)
+    score: Literal["sharpe", "information-ratio"] = option(
+        "sharpe", "What is maximised, after costs: sharpe, or information-ratio against the benchmark."
+    )
+
+
+@settings
+class AllocationSettings(RunPlugins, QuickAudit):
+    """The account that `allocate` writes orders for."""
+
+    holdings: Any = option(None, "CSV file with asset, then shares, value or weight, and price for quotes.")
+    cash: float | None = option(None, "Cash beside holdings in shares or values. Default: 0.")
+    wealth: float | None = option(None, "The account's size, for holdings in weights.", gt=0)
+
+
+@settings
+class AuditSettings(RunPlugins):
+    """What `audit` tests, and how closely."""
+
+    feature: Any = option(None, "A feature to test in place of a policy: a name, or a plug-in (my.py:gap).")
+    cuts: int = option(40, "Days, evenly spread, after which the future is changed. Each is a rerun.", ge=2)
 
 
 @settings
@@ -241,3 +276,17 @@ class EvaluationOutput:
     factors: str | None = option(
         None, "Regress returns on the monthly factors in this file, such as French's."
     )
+
+
+@settings
+class TuningOutput:
+    """Where `foliogym tune` writes."""
+
+    out: str | None = option(None, "Folder of the study. One that is there goes on. Default: studies/NAME.")
+
+
+@settings
+class AllocationOutput:
+    """Where `foliogym allocate` writes."""
+
+    out: str | None = option(None, "CSV file for asset and weight, and any orders.")

@@ -1,6 +1,10 @@
 """Comparing policies on equal terms."""
 
+from .allocating import Allocation, allocate
+from .auditing import audit
 from .backtesting import backtest
+from .look_ahead import Leak
 from .result import Result
+from .tuning import Tuning, tune
 
-__all__ = ["Result", "backtest"]
+__all__ = ["Allocation", "Leak", "Result", "Tuning", "allocate", "audit", "backtest", "tune"]

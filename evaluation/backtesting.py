@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ from ..markets import Market
 from ..markets.loading import Data
 from ..markets.windows import holdout_row, last_row_by
 from .inheritance import inherited_market, inherited_terms
+from .look_ahead import refuse_peeking
 from .result import Result
 from .walk_forward import fitted_before, walked_forward
 
@@ -41,16 +42,37 @@ def backtest(market: Data = None, policies: Any = (), *, assets: Any = None, **o
     Data and terms that are not given come from the saved runs among the policies. With no `start`,
     the window begins after all fitting and tuning, and once every policy has its history.
     """
+    setup = prepared(market, policies, assets, options)
+    scenario, plans, member_plans = setup.scenario, {}, {}
+    for label, policy in setup.policies.items():
+        if setup.audit:
+            refuse_peeking(label, policy, scenario)
+        if members := [member.plan(scenario) for member in policy.components]:
+            member_plans[label] = [checked(label, plan, scenario) for plan in members]
+        plans[label] = checked(label, mean_plan(members) if members else policy.plan(scenario), scenario)
+    result = Result(scenario, setup.policies, plans, member_plans, setup.in_sample, setup.trials)
+    for note in result.notes:
+        logger.warning("%s", note)
+    return result
+
+
+class Setup(NamedTuple):
+    """A backtest whose policies are fitted and have yet to decide."""
+
+    scenario: Scenario
+    policies: dict[str, Policy]
+    in_sample: list[str]
+    trials: int
+    audit: bool
+
+
+def prepared(market: Data, policies: Any, assets: Any, options: Mapping[str, Any]) -> Setup:
     window, runtime, where, settings, *_ = build_each(
         options, Window, Runtime, Cluster, EvaluationSettings, Terms, Reading
     )
     if not settings.walk_forward and (stray := given_for(Folds, options)):
         raise SettingError(f"--{next(iter(stray)).replace('_', '-')} needs --walk-forward.")
-    one_only = isinstance(policies, str | os.PathLike | pd.DataFrame) or not hasattr(policies, "__iter__")
-    specs: Any = [policies] if one_only else policies
-    policies = label_policies(specs, settings.features)
-    runs = {label: policy for label, policy in policies.items() if isinstance(policy, Run)}
-    market, terms = inherited_market(market, assets, options, runs), inherited_terms(options, runs)
+    policies, runs, market, terms = gathered(market, policies, assets, options, settings.features)
     if settings.walk_forward:
         policies |= {
             label: untrained(run, [*settings.features, settings.reward]) for label, run in runs.items()
@@ -81,16 +103,19 @@ def backtest(market: Data = None, policies: Any = (), *, assets: Any = None, **o
             elif policy.needs_fit:
                 [fitted[label]] = fitted_before(label, policy, scenario, [first], device)
 
-    plans, member_plans = {}, {}
-    for label, policy in fitted.items():
-        if members := [member.plan(scenario) for member in policy.components]:
-            member_plans[label] = [checked(label, plan, scenario) for plan in members]
-        plans[label] = checked(label, mean_plan(members) if members else policy.plan(scenario), scenario)
     trials = max([settings.trials, *(run.record.get("trials", 0) for run in runs.values())])
-    result = Result(scenario, fitted, plans, member_plans, in_sample, trials)
-    for note in result.notes:
-        logger.warning("%s", note)
-    return result
+    return Setup(scenario, fitted, in_sample, trials, settings.audit)
+
+
+def gathered(
+    market: Data, policies: Any, assets: Any, options: Mapping[str, Any], features: Sequence[Any]
+) -> tuple[dict[str, Policy], dict[str, Run], Market, Terms]:
+    """The policies by label, the saved runs among them, and the market and terms that they imply."""
+    one_only = isinstance(policies, str | os.PathLike | pd.DataFrame) or not hasattr(policies, "__iter__")
+    specs: Any = [policies] if one_only else policies
+    labelled = label_policies(specs, features)
+    runs = {label: policy for label, policy in labelled.items() if isinstance(policy, Run)}
+    return labelled, runs, inherited_market(market, assets, options, runs), inherited_terms(options, runs)
 
 
 class Seen(NamedTuple):
@@ -101,6 +126,8 @@ class Seen(NamedTuple):
 
 
 def last_seen(market: Market, policy: Policy, tuned_until: str | None, run: Run | None) -> Seen:
+    if tuned_until is not None and tuned_until.isdigit() == isinstance(market.dates, pd.DatetimeIndex):
+        raise SettingError(f"--tuned-until must be a day such as {market.day(-1)}, not '{tuned_until}'.")
     days = [("fitted", policy.fitted_until), ("tuned", tuned_until)]
     days.append(("tuned", run.record.get("tuned_until") if run else None))
     uses = (Seen(_last_row(day, market), f"{verb} on days up to {day}") for verb, day in days)

@@ -12,8 +12,7 @@ from torch import Tensor
 from ..agents import Plan, Policy
 from ..agents.policy import mean_plan
 from ..agents.portable import portable
-from ..agents.steppers import stepper
-from ..agents.stepping import step_through
+from ..agents.steppers import Stepper, stepper
 from ..core.errors import SettingError
 from ..core.parallel import run_each
 from ..core.settings import Window
@@ -77,13 +76,10 @@ class WalkForward(Policy):
             if (due := in_charge[int(state.decision)]) != number:
                 number, following = due, stepper(self.folds[due].policy, scenario)
                 assert following is not None
-                decide = following[1]
+                decide = following.decide
             return decide(state)
 
-        targets = step_through(lanes, relay)[:, 0].cpu().numpy()
-        return Plan(
-            targets[:, lanes.scenario.market.close.columns.get_indexer(scenario.market.close.columns)]
-        )
+        return Stepper(lanes, relay).plan(scenario)
 
     def _planned(self, scenario: Scenario, in_charge: np.ndarray) -> Plan:
         targets, trades = [], []

@@ -1,0 +1,24 @@
+"""`foliogym audit`. It imports the library only when it runs, so that help is quick."""
+
+import sys
+from typing import Any
+
+from ..core.settings import AuditSettings
+from .flags import SHARED, OnePolicy, only, with_flags
+
+
+@with_flags({"Job": [AuditSettings], **SHARED})
+def audit(*policy: OnePolicy, **options: Any) -> None:
+    """Test a policy or a feature for look-ahead. The exit code is 1 if the future leaks in."""
+    spec = only(policy) if policy else None
+
+    from .. import evaluation
+
+    leak = evaluation.audit(options.pop("data", None), spec, **options)
+    name = spec or options["feature"]
+    if leak:
+        print(f"{name} looks ahead, first on {leak.date}: {leak}.")
+        sys.exit(1)
+    print(
+        f"No look-ahead found in {name}: on each day tested, another future changed nothing up to that day."
+    )

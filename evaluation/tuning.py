@@ -1,0 +1,268 @@
+"""`tune`: search a policy's settings with Optuna, on validation folds that end before the test."""
+
+import json
+import logging
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..agents import Policy, Run, make_policy
+from ..agents.custom import CustomPolicy
+from ..agents.portable import fitting_device, portable
+from ..agents.table import WeightTable
+from ..core.errors import FoliogymError, SettingError
+from ..core.options import build_each, given_for, options_of, values_of
+from ..core.parallel import on_cluster, run_each
+from ..core.plugins import absolute, describe, with_settings
+from ..core.reading import Reading
+from ..core.settings import Cluster, Folds, Runtime, Terms, TuningSettings, Window
+from ..envs.scenario import scenario_rows
+from ..markets import Market
+from ..markets.loading import Data, load_market
+from ..markets.windows import holdout_row
+from .backtesting import backtest
+from .overfitting import overfitting_probability
+from .result import BENCHMARK
+from .search_space import Space, distributions, read_space
+from .study import Trial, open_study, save_trial, write_text
+
+logger = logging.getLogger(__name__)
+
+BEST = "best.toml"
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """What a search found. Pass `**tuning.used_up` to `backtest` or `train`, with the `best` settings."""
+
+    best: dict[str, Any]
+    trials: pd.DataFrame
+    """By number: the settings and their `score`, which is NaN where a trial failed."""
+    overfitting: float
+    """The probability of backtest overfitting. Near 0.5 or above, the choice is no better than a draw."""
+    first_day: str
+    last_day: str
+    """Of the validation folds."""
+
+    @property
+    def used_up(self) -> dict[str, Any]:
+        return {"trials": len(self.trials), "tuned_until": self.last_day}
+
+
+def tune(
+    market: Data = None,
+    policy: Any = None,
+    space: Mapping[str, Any] | Sequence[str] = (),
+    *,
+    assets: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Tuning:
+    """Search `space`, such as {"eta": "0.001..1:log", "window": "2..30", "network": ["shared", "flat"]}.
+
+    `options` are the fields of `TuningSettings`, `Window`, `Terms`, `Runtime`, `Cluster` and `Reading`.
+    With no `end`, the last fifth of the days is kept back. With no `start`, the later half of the rest
+    validates. A study in the folder `out` goes on where it stopped.
+    """
+    settings, window, terms, runtime, where, _ = build_each(
+        options, TuningSettings, Window, Terms, Runtime, Cluster, Reading
+    )
+    _require_optuna()
+    space, device = read_space(space), fitting_device(runtime.device, where.cluster)
+    extremes = _extremes(policy, space)
+    market = load_market(market, assets, **given_for(Reading, options))
+    first, last = scenario_rows(market, terms, window, max(one.history(market) for one in extremes))
+    if window.end is None:
+        last = holdout_row(scenario_rows(market, terms, Window(), 0)[0], last)
+    if window.start is None:
+        first = max(first, (first + last) // 2)
+    if first >= last - 1:
+        raise SettingError(f"No days are left to validate on by {market.day(last)}. Give --start and --end.")
+    market = market.until(last)  # No trial can reach the test period.
+
+    shared = values_of(terms) | values_of(runtime) | given_for(Folds, values_of(settings))
+    shared |= {
+        "start": market.day(first + 1),
+        "walk_forward": True,
+        "device": device.type if where.cluster else runtime.device,
+    }
+    folder, trials = None if out is None else Path(out).expanduser(), {}
+    if folder is not None:
+        definition = {
+            "policy": _identity(policy, extremes[0]),
+            "space": space,
+            "prices": market.digest,
+            "bars": last - first,
+            **{name: getattr(settings, name) for name in ("score", "batch")},
+            **{name: value for name, value in shared.items() if name != "device"},
+        }
+        trials = open_study(folder, definition)
+    logger.info("Validating on %s to %s.", shared["start"], market.day(last))
+    if trials:
+        logger.info("Going on after the %d trials in %s.", len(trials), folder)
+
+    with on_cluster(where.cluster):
+        for start in range(0, settings.trials, settings.batch):
+            numbers = [
+                n for n in range(start, min(start + settings.batch, settings.trials)) if n not in trials
+            ]
+            if not numbers:
+                continue
+            proposed = _proposals(space, [trials[n] for n in range(start)], settings.batch, runtime.seed)
+            jobs = [_job(policy, proposed[n - start], market, shared, settings.score) for n in numbers]
+            trials |= zip(numbers, run_each(jobs, "Trials", in_parallel=device.type == "cpu"), strict=True)
+            if all("error" in trial for trial in trials.values()):
+                raise SettingError(f"Every trial so far has failed. {trials[numbers[0]]['error']}")
+            for number in numbers:
+                if folder is not None:
+                    save_trial(folder, number, trials[number])
+                _report(number, trials[number], settings.score)
+
+    tuning = _summary(dict(sorted(trials.items())), market.day(first + 1), market.day(last))
+    if folder is not None:
+        write_text(folder / "trials.csv", tuning.trials.to_csv(lineterminator="\n"))
+        if isinstance(policy, str):
+            given = {name: shared[name] for name in given_for(Terms, options)}
+            write_text(folder / BEST, _config(policy, tuning, market, given | {"seed": runtime.seed}))
+    return tuning
+
+
+def _require_optuna() -> None:
+    try:
+        import optuna  # noqa: F401
+    except ImportError:
+        raise SettingError("tune needs Optuna: pip install 'foliogym[tune]'") from None
+
+
+def _extremes(policy: Any, space: Space) -> list[Policy]:
+    """The policy at each end of each range and at each choice, so that a bad one is refused before any work."""
+    corners = {name: own.get("choices") or [own["low"], own["high"]] for name, own in space.items()}
+    base = {name: values[0] for name, values in corners.items()}
+    policies = [
+        make_policy(policy, settings=base | {name: value})[1]
+        for name, values in corners.items()
+        for value in values
+    ]
+    if isinstance(policies[0], Run | WeightTable) or policies[0].fitted_until or policies[0].hindsight:
+        raise SettingError(
+            "Only a policy that can be traded, and is not yet fitted, can be tuned. Give its name."
+        )
+    return policies
+
+
+def _identity(spec: Any, policy: Policy) -> Any:
+    if isinstance(policy, CustomPolicy):
+        return [absolute(spec) if isinstance(spec, str) else policy.name, describe(policy.code)["digest"]]
+    return (
+        spec
+        if isinstance(spec, str)
+        else {name: _stable(getattr(policy, name)) for name in options_of(type(policy))}
+    )
+
+
+def _stable(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_stable(part) for part in value]
+    return describe(value) if callable(value) else repr(value)
+
+
+def _proposals(space: Space, earlier: Sequence[Trial], count: int, seed: int) -> list[dict[str, Any]]:
+    """The next batch. It depends on the earlier trials alone, so neither a resume nor the workers change it."""
+    import optuna
+
+    dimensions, states = distributions(space), optuna.trial.TrialState
+    with (
+        _quiet("optuna"),
+        warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning),
+    ):
+        sampler = optuna.samplers.TPESampler(seed=(seed * 100_003 + len(earlier)) % 2**32, constant_liar=True)
+        study = optuna.create_study(direction="maximize", sampler=sampler)
+        for trial in earlier:
+            state = states.FAIL if "error" in trial else states.COMPLETE
+            study.add_trial(
+                optuna.trial.create_trial(
+                    state=state, value=trial.get("score"), params=trial["settings"], distributions=dimensions
+                )
+            )
+        return [study.ask(dimensions).params for _ in range(count)]
+
+
+def _job(spec: Any, values: dict[str, Any], market: Market, options: dict[str, Any], score: str) -> Any:
+    try:
+        policy = portable(make_policy(spec, settings=values)[1])
+    except SettingError as error:  # Settings that are each in range may still be at odds.
+        return partial(dict, settings=values, error=str(error))
+    return partial(_trial, policy, values, market, options, score)
+
+
+def _trial(
+    policy: Policy, values: dict[str, Any], market: Market, options: dict[str, Any], score: str
+) -> Trial:
+    try:
+        with _quiet("foliogym"):
+            result = backtest(market, {"trial": policy}, **options)
+    except FoliogymError as error:
+        return {"settings": values, "error": str(error)}
+    hurdle = result.cash_returns if score == "sharpe" else result.returns[BENCHMARK].to_numpy()
+    lead = result.returns["trial"].to_numpy() - hurdle
+    ratio = float(np.nan_to_num(result.metrics[score.replace("-", "_")]["trial"]))
+    return {"settings": values, "score": ratio, "returns": lead.tolist()}
+
+
+@contextmanager
+def _quiet(name: str) -> Iterator[None]:
+    log = logging.getLogger(name)
+    level = log.level
+    log.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
+def _report(number: int, trial: Trial, score: str) -> None:
+    values = ", ".join(
+        f"{n}={v:.4g}" if isinstance(v, float) else f"{n}={v}" for n, v in trial["settings"].items()
+    )
+    if "error" in trial:
+        logger.warning("Trial %d (%s) failed. %s", number, values, trial["error"])
+    else:
+        logger.info("Trial %d: %s %.3f with %s", number, score, trial["score"], values)
+
+
+def _summary(trials: Mapping[int, Trial], first_day: str, last_day: str) -> Tuning:
+    scored = [trial for trial in trials.values() if "error" not in trial]
+    rows = [trial["settings"] | {"score": trial.get("score", np.nan)} for trial in trials.values()]
+    return Tuning(
+        max(scored, key=lambda trial: trial["score"])["settings"],
+        pd.DataFrame(rows, pd.Index(list(trials), name="trial")),
+        overfitting_probability(np.array([trial["returns"] for trial in scored]).T),
+        first_day,
+        last_day,
+    )
+
+
+def _config(spec: str, tuning: Tuning, market: Market, shared: Mapping[str, Any]) -> str:
+    """TOML for the `--config` of `train`, `evaluate` and `allocate`."""
+    best = with_settings(absolute(spec), tuning.best)
+    data = {"data": market.source, "assets": market.whole and list(market.assets), **market.reading}
+    values = {"policies": [best], **tuning.used_up, **data, **shared}
+    lines = [f"{name} = {_toml(value)}" for name, value in values.items() if value is not None]
+    if make_policy(best)[1].needs_fit:
+        lines += ["", "[train]", f"agent = {_toml(best)}", f"end = {_toml(tuning.last_day)}"]
+    return "\n".join(lines) + "\n"
+
+
+def _toml(value: Any) -> str:
+    """TOML's strings, numbers and lists are JSON's."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)

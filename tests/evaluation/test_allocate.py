@@ -1,0 +1,118 @@
+import numpy as np
+import pandas as pd
+import pytest
+from samples import ragged, random_prices
+
+from foliogym.agents import train
+from foliogym.cli import main
+from foliogym.core.errors import DataError, FoliogymError
+from foliogym.evaluation import allocate, backtest
+
+PPO = "ppo:steps=256,lanes=16,rollout_steps=8,batch_size=64,lookback=24,validation=0"
+PRICES = ragged(random_prices(380, 5, seed=2))
+START = PRICES.index[340]
+
+
+def contrarian(observation):
+    weights = (1.1 - observation.holdings) / observation.prices.iloc[-1].to_numpy()
+    return np.nan_to_num(weights / np.nansum(weights))
+
+
+class Momentum:
+    def plan(self, scenario):
+        strength = (scenario.market.close / scenario.market.close.shift(5)) ** 20
+        return strength.div(strength.sum(axis=1), axis=0)
+
+
+POLICIES = {
+    **{name: name for name in ("equal", "hold", "random", "eg", "ons", "min-variance", "corn")},
+    "agent": f"{PPO},seeds=2",
+    "tracker": "qd:steps=4,population=4",
+    "acting plug-in": contrarian,
+    "planning plug-in": Momentum,
+    "table": pd.DataFrame(np.eye(5)[[0, 1, 2]], PRICES.index[[300, 350, 369]], PRICES.columns),
+}
+
+
+@pytest.mark.parametrize("name", POLICIES)
+@pytest.mark.parametrize("terms", [{"max_weight": 0.4}, {"lag": 2, "rebalance": "monthly"}, {"rebalance": 7}])
+def test_data_cut_at_a_day_gives_the_backtests_decision(name, terms):
+    result = backtest(PRICES, {"it": POLICIES[name]}, start=START, **terms)
+    scenario, plan = result.scenario, result.plans["it"]
+    day = scenario.days[-1]
+    allocation = allocate(PRICES[: day + 1], POLICIES[name], start=START, **terms)
+    assert allocation.due == (plan.trades is None or plan.trades[-1])
+    if allocation.due or not terms.get("lag"):
+        expected = result.weights["it"].loc[PRICES.index[day + terms.get("lag", 0)]]
+        np.testing.assert_allclose(allocation.weights, expected, atol=1e-7)
+
+
+def test_hedge_net_and_a_saved_run_give_the_backtests_decision(tmp_path):
+    prices = random_prices(620, 6)
+    train(prices, "hedge-net:epochs=2", end=prices.index[560], out=tmp_path)
+    weights = backtest(prices, {"it": tmp_path}).weights["it"]
+    for day in (561, 600):
+        np.testing.assert_allclose(
+            allocate(prices[: day + 1], tmp_path).weights, weights.loc[prices.index[day]]
+        )
+
+
+def test_between_rebalances_the_weights_drift_and_the_next_day_is_named():
+    allocation = allocate(PRICES, "equal", end="2015-07-15", rebalance="monthly")
+    growth = PRICES.loc["2015-07-15"] / PRICES.loc["2015-07-01"]
+    np.testing.assert_allclose(allocation.weights, growth / growth.sum())
+    assert (allocation.date, allocation.due, allocation.next_rebalance) == ("2015-07-15", False, "2015-08-03")
+
+
+@pytest.mark.parametrize("lag", [0, 1])
+def test_an_agent_sees_the_holdings(market, lag):
+    kept = allocate(market, lambda seen: seen.holdings, holdings={"A3": 0.7}, lag=lag)
+    assert kept.weights.to_dict() == {"A0": 0, "A1": 0, "A2": 0, "A3": 0.7, "A4": 0}
+    run = train(market, f"{PPO},network=flat,seeds=2", lag=lag)
+    plain, shown = (allocate(market, run, holdings=held).weights for held in (None, {"A3": 0.7}))
+    reordered = allocate(market, run, holdings={"A3": 0.7}, assets=market.assets[::-1]).weights
+    assert not np.allclose(plain, shown, atol=1e-7, rtol=0)
+    np.testing.assert_allclose(reordered[::-1], shown)
+
+
+def test_orders_are_whole_shares_at_the_quotes(tmp_path, capsys):
+    PRICES.to_csv(tmp_path / "prices.csv")
+    (tmp_path / "held.csv").write_text("asset,shares,price\nA0,100,50\nA1,0,30\n")
+    files = {"data": "prices.csv", "holdings": "held.csv", "out": "orders.csv"}
+    flags = [f"--{name}={tmp_path / file}" for name, file in files.items()]
+    main(["allocate", "fixed:A0=0.25,A1=0.75", "--cash=1000", "--cost-bps=10", *flags])
+    orders = pd.read_csv(tmp_path / "orders.csv", index_col="asset")
+    # A 150th share of A1 would leave no cash for the costs.
+    assert orders.order_shares.tolist() == [-70, 149, 0, 0, 0]
+    assert orders.weight.tolist() == [0.25, 0.75, 0, 0, 0]
+    assert "The orders cost 7.97, and leave 22.03 in cash." in capsys.readouterr().out
+
+
+def test_rounding_never_borrows_or_sells_short(market):
+    rng = np.random.default_rng(0)
+    for seed in range(20):
+        held = pd.DataFrame({"shares": rng.random(5) * 9, "price": rng.random(5) * 400}, market.assets)
+        allocation = allocate(market, "random", holdings=held, seed=seed, cost_bps=50)
+        assert 0 <= allocation.cash_left < held.price.sum()
+        assert (allocation.orders.shares + held.shares >= 0).all()
+
+
+@pytest.mark.parametrize(
+    ("holdings", "message"),
+    [
+        ({"ZZ": 1}, "Unknown asset"),
+        ({"A3": 1}, "no price for A3"),
+        ({"A0": 60, "A1": 40}, "Write 0.25"),
+        (pd.DataFrame({"asset": ["A0"], "shares": [1]}), "not quotes"),
+        (pd.DataFrame({"asset": ["A0"], "shares": [1], "price": [9]}), "no price for A1, A2, A4"),
+        (pd.DataFrame({"asset": ["A0", "A0"], "value": [1, 2]}), "more than once"),
+    ],
+)
+def test_bad_holdings_are_refused(holdings, message):
+    with pytest.raises(FoliogymError, match=message):
+        allocate(PRICES, "equal", holdings=holdings)
+
+
+def test_a_last_row_without_a_recently_traded_asset_is_refused():
+    with pytest.raises(DataError, match="no price for A2"):
+        allocate(PRICES[:192], "equal")
