@@ -1,6 +1,7 @@
 """Making a policy ready for workers that cannot see this machine's files."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,11 +13,15 @@ from ..core.plugins import blame, is_file_spec
 from ..core.settings import AgentSettings
 from ..envs import REWARDS
 from ..features.catalogue import load_plugin
+from ..markets.reading import read_table
+from .hedge.settings import HedgeSettings
 from .policy import Policy
 
 
 def portable(policy: Policy) -> Policy:
-    """The policy with its plug-ins' code in place of their files' names."""
+    """The policy with its plug-ins' code, or its panel, in place of their files' names."""
+    if isinstance(policy, HedgeSettings) and isinstance(policy.panel, str):
+        return replace(policy, panel=read_table(Path(policy.panel)))
     if not isinstance(policy, AgentSettings):
         return policy
     reward = policy.reward

@@ -4,14 +4,13 @@ import dataclasses
 import logging
 import os
 import uuid
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import SettingError
 from ..core.options import build_each, given_for, values_of
-from ..core.parallel import on_cluster, run_each
+from ..core.parallel import on_cluster
 from ..core.plugins import Registry, absolute, describe, is_file_spec
 from ..core.reading import Reading
 from ..core.settings import Cluster, Runtime, Terms, Tuned, Window
@@ -65,6 +64,10 @@ def train(
     name, policy = make_policy(agent or "ppo", settings=options)
     if not policy.needs_fit:
         raise SettingError(f"'{name}' has nothing to train. Pass it to `evaluate` as it is.")
+    if where.cluster is not None and not isinstance(policy, Learner):
+        raise SettingError(
+            f"'{name}' trains as one job, so a cluster has nothing to share. Leave out --cluster."
+        )
     if folder is not None:
         if not dataclasses.is_dataclass(policy):
             raise SettingError(f"'{name}' cannot be saved. Pass it to `evaluate`, which fits it.")
@@ -85,13 +88,13 @@ def train(
         "Training %s on %s to %s (%s).", name, market.day(first + 1), market.day(last), scenario.device
     )
 
-    with on_cluster(where.cluster):
-        if isinstance(policy, Learner) and folder is not None and where.cluster is None:
-            fitted = policy.fit(scenario, Workspace(folder, record, resume))
-        elif isinstance(policy, Learner):  # It spreads its seeds itself.
+    if where.cluster is not None:
+        with on_cluster(where.cluster):
             fitted = portable(policy).fit(scenario)
-        else:
-            [fitted] = run_each([partial(policy.fit, scenario)], "Training")
+    elif folder is not None and isinstance(policy, Learner):
+        fitted = policy.fit(scenario, Workspace(folder, record, resume))
+    else:
+        fitted = policy.fit(scenario)
     run = Run(name, fitted, record)
     if folder is not None:
         run.save(folder, overwrite=True)

@@ -78,7 +78,7 @@ def evaluate(
     result = backtest(options.pop("data", None), policy or _DEFAULT_POLICIES, **options)
     print_result(result)
     if out is not None:
-        result.save(out)
+        result.save(out, factors)
         console.say(f"Wrote metrics.csv, returns.csv and weights/ in {out}.")
     if factors is not None:
         from .factors import print_factors

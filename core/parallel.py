@@ -31,11 +31,13 @@ def on_cluster(address: str | None) -> Iterator[None]:
         return
     try:
         from distributed import Client
+        from distributed.comm.addressing import get_address_host_port
     except ImportError:
         raise SettingError("--cluster needs Dask: pip install 'foliogym[cluster]'") from None
     try:
+        get_address_host_port(address)  # A Client with a malformed address hangs when it is discarded.
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, NotImplementedError) as error:
         raise SettingError(f"No Dask scheduler answers at '{address}': {error}") from error
     with client:
         try:
@@ -50,7 +52,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
 
 
 def run_each(jobs: Sequence[Callable[[], T]], description: str, *, in_parallel: bool = True) -> list[T]:
-    """The jobs' results, in order. joblib shares the cores out among its workers' threads.
+    """The jobs' results, in order. Local workers share the cores out among their threads.
 
     The jobs of a job run one after another, since the cores are taken already.
     """
@@ -59,12 +61,14 @@ def run_each(jobs: Sequence[Callable[[], T]], description: str, *, in_parallel: 
     import torch
 
     client = _client.get()
-    workers = -1 if client else min(len(jobs), joblib.cpu_count(), torch.get_num_threads())
+    cores = min(joblib.cpu_count(), torch.get_num_threads())
+    workers = -1 if client else min(len(jobs), cores)
     if workers in (0, 1) or not in_parallel or _in_job.get():
         return [job() for job in jobs]
 
     results, level = [], logging.getLogger("foliogym").getEffectiveLevel()
-    backend: Any = {"backend": "dask", "client": client} if client else {"backend": "loky"}
+    local = {"backend": "loky", "inner_max_num_threads": cores // workers}
+    backend: Any = {"backend": "dask", "client": client} if client else local
     with joblib.parallel_config(**backend), progress(description, len(jobs)) as advance:
         # A job is packed into its function. Dask would keep an argument on one worker, and lose it with that.
         finished: Any = joblib.Parallel(workers, return_as="generator", batch_size=1)(  # pyright: ignore[reportArgumentType]

@@ -86,7 +86,7 @@ def orders_for(holdings: Holdings, targets: np.ndarray, fees: Fees, market: Mark
             if np.isinf(excess.max()):
                 break
             shares[excess.argmax()] -= 1
-        orders["shares"], orders["price"], values = shares.astype(int), quotes, shares * prices
+        orders["shares"], orders["price"], values = shares.astype(int), quotes, shares.astype(int) * prices
     return orders.assign(value=values, cost=rates * np.abs(values))
 
 

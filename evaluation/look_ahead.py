@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -63,7 +63,7 @@ def first_leak(
     """
     original = values(market)
 
-    def changed(other: Market) -> np.ndarray:
+    def changed(other: Market) -> Any:
         return ~np.isclose(values(other), original, rtol=1e-6, atol=1e-7, equal_nan=True).all(axis=1)
 
     @cache

@@ -16,8 +16,9 @@ Space = dict[str, dict[str, Any]]
 def read_space(space: Mapping[str, Any] | Sequence[str]) -> Space:
     """From `eta=0.001..1:log`, `window=2..30` and `network=shared,flat`, or a mapping to such texts or lists."""
     if not isinstance(space, Mapping):
-        pairs = [text.partition("=")[::2] for text in ([space] if isinstance(space, str) else space)]
-        if len(space := dict(pairs)) < len(pairs):
+        parts = [text.partition("=") for text in ([space] if isinstance(space, str) else space)]
+        space = {name: values for name, _, values in parts}
+        if len(space) < len(parts):
             raise SettingError("A setting is given two ranges.")
     if not space:
         raise SettingError("Say what to search, as in eta=0.001..1:log. `foliogym list` shows the settings.")

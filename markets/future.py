@@ -28,12 +28,12 @@ def with_coming_dates(dates: pd.Index, bars: int) -> pd.Index:
 
 def standing_still(market: Market, bars: int) -> Market:
     """The market, followed by `bars` copies of its last row."""
-    coming = with_coming_dates(market.dates, bars)[-bars:]
+    coming = with_coming_dates(market.dates, bars)[-bars:].rename(market.dates.name)
 
     def extended(part: Market) -> Market:
         def longer(frame: pd.DataFrame) -> pd.DataFrame:
             past = frame.loc[: market.dates[-1]]
-            return pd.concat([past, past.iloc[[-1] * bars].set_axis(coming)]).rename_axis(frame.index.name)
+            return pd.concat([past, past.iloc[[-1] * bars].set_axis(coming)])
 
         columns = {name: longer(frame) for name, frame in part.columns.items()}
         return replace(

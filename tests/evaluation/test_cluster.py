@@ -12,6 +12,7 @@ from distributed import Client, LocalCluster
 from samples import random_prices
 
 from foliogym.agents import make_policy, train
+from foliogym.core.parallel import run_each
 from foliogym.evaluation import backtest, tune
 
 PRICES = random_prices(200, 3)
@@ -107,3 +108,15 @@ def test_a_worker_that_is_killed_midway_changes_nothing(client, tmp_path):
     remote = returns(cluster=client.scheduler.address)
     assert killed
     pd.testing.assert_frame_equal(remote, returns(), check_exact=True)
+
+
+def test_local_workers_share_the_cores_and_do_not_nest(monkeypatch):
+    def job():
+        inner = run_each([os.getpid, os.getpid], "Inner")
+        return inner == [os.getpid()] * 2, os.getpid(), os.environ["OMP_NUM_THREADS"]
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setattr("torch.get_num_threads", lambda: 2)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    for in_turn, process, threads in run_each([job, job], "Outer"):
+        assert (in_turn, process != os.getpid(), threads) == (True, True, "1")
