@@ -79,7 +79,7 @@ def evaluate(
     print_result(result)
     if out is not None:
         result.save(out, factors)
-        console.say(f"Wrote metrics.csv, returns.csv and weights/ in {out}.")
+        console.say(f"Wrote report.html, metrics.csv, returns.csv and weights/ in {out}.")
     if factors is not None:
         from .factors import print_factors
 

@@ -272,7 +272,7 @@ class TrainingJob:
 class EvaluationOutput:
     """Where `foliogym evaluate` writes."""
 
-    out: str | None = option(None, "Folder for metrics.csv, returns.csv and weights/.")
+    out: str | None = option(None, "Folder for report.html, metrics.csv, returns.csv and weights/.")
     factors: str | None = option(
         None, "Regress returns on the monthly factors in this file, such as French's."
     )
