@@ -145,3 +145,12 @@ def test_refused_factors_keep_the_tables_and_leave_no_stale_page(market, tmp_pat
         backtest(market, ["eg"]).save(tmp_path, market.close)
     assert list(pd.read_csv(tmp_path / "metrics.csv").policy) == ["eg", "benchmark"]
     assert not (tmp_path / "report.html").exists()
+
+
+def test_walk_forward_shows_each_fold_and_seed(market, tmp_path):
+    agent = "ppo:steps=64,lanes=4,seeds=2,lookback=20,batch_size=64"
+    result = backtest(market, [agent], walk_forward=True, folds=2)
+    file = result.report(tmp_path / "report.html")
+    names = [line["name"] for line in chart_numbers(file)["curves"]["ppo"]["lines"]]
+    assert names == [f"fold {fold} seed {seed}" for fold in (1, 2) for seed in (0, 1)]
+    assert "walk_forward = true\nfolds = 2" in file.read_text(encoding="utf-8")
