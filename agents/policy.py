@@ -43,6 +43,9 @@ class Policy:
         """The bars that must lie before the first decision."""
         return 0
 
+    def check(self, scenario: Scenario) -> None:
+        """Refuse a scenario that is out of reach, before any policy of the backtest has started."""
+
     def fit(self, scenario: Scenario) -> "Policy":
         """Learn from the scenario's window, and return the fitted policy. This one stays as it is."""
         return self

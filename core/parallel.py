@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
+from functools import partial, wraps
 from logging.handlers import BufferingHandler
 from typing import Any, TypeVar
 
@@ -19,8 +19,22 @@ _WAIT_FOR_WORKERS_SECONDS = 60
 
 _client: ContextVar[Any] = ContextVar("client", default=None)
 _in_job: ContextVar[bool] = ContextVar("in_job", default=False)
+_carried: dict[tuple[str, str], Any] = {}
 # Jobs seed torch's global generator, so the threads of one Dask worker take turns.
 _one_job_at_a_time = threading.Lock()
+
+
+def carried(read: Callable[[str], T]) -> Callable[[str], T]:
+    """Send what `read` last gave for each file along with jobs, whose workers may not have the file."""
+
+    @wraps(read)
+    def remembering(source: str) -> T:
+        key = read.__name__, source
+        if not (_in_job.get() and key in _carried):
+            _carried[key] = read(source)
+        return _carried[key]
+
+    return remembering
 
 
 @contextmanager
@@ -72,7 +86,7 @@ def run_each(jobs: Sequence[Callable[[], T]], description: str, *, in_parallel: 
     with joblib.parallel_config(**backend), progress(description, len(jobs)) as advance:
         # A job is packed into its function. Dask would keep an argument on one worker, and lose it with that.
         finished: Any = joblib.Parallel(workers, return_as="generator", batch_size=1)(  # pyright: ignore[reportArgumentType]
-            joblib.delayed(partial(_run_packed, cloudpickle.dumps(job), level))() for job in jobs
+            joblib.delayed(partial(_run_packed, cloudpickle.dumps((job, _carried)), level))() for job in jobs
         )
         for packed in finished:
             result, notes = cloudpickle.loads(packed)
@@ -93,7 +107,9 @@ def _run_packed(job: bytes, level: int) -> bytes:
         logger.setLevel(level)
         logger.addHandler(notes)
         try:
-            result = cloudpickle.loads(job)()
+            work, files = cloudpickle.loads(job)
+            _carried.update(files)
+            result = work()
         finally:
             logger.removeHandler(notes)
             _in_job.reset(token)

@@ -90,6 +90,8 @@ def prepared(market: Data, policies: Any, assets: Any, options: Mapping[str, Any
             f"{market.day(first + 1)} overlaps its training. Start later, or add --in-sample."
         )
     scenario = Scenario(market, terms, first, last, pick_device(runtime.device), runtime.seed)
+    for policy in policies.values():
+        policy.check(scenario)
 
     fitted, device = dict(policies), fitting_device(runtime.device, where.cluster)
     with on_cluster(where.cluster):

@@ -24,6 +24,7 @@ from ..core.parallel import on_cluster, run_each
 from ..core.plugins import absolute, describe, with_settings
 from ..core.reading import Reading
 from ..core.settings import Cluster, Folds, Runtime, Terms, TuningSettings, Window
+from ..envs import Scenario
 from ..envs.scenario import scenario_rows
 from ..markets import Market
 from ..markets.loading import Data, load_market
@@ -87,6 +88,7 @@ def tune(
     if first >= last - 1:
         raise SettingError(f"No days are left to validate on by {market.day(last)}. Give --start and --end.")
     market = market.until(last)  # No trial can reach the test period.
+    Scenario(market, terms, first, last, device)  # Checks the terms, and reads their files for the workers.
 
     shared = values_of(terms) | values_of(runtime) | given_for(Folds, values_of(settings))
     shared |= {

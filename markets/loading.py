@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..core.errors import DataError, SettingError, unknown
 from ..core.options import build, values_of
+from ..core.parallel import carried
 from ..core.progress import progress
 from ..core.reading import Reading
 from .calendar import day_text, periods_per_year
@@ -70,6 +71,7 @@ def load_market(data: Data = None, assets: Sequence[str] | str | None = None, **
     return market
 
 
+@carried
 def load_series(spec: str) -> pd.Series:
     """One column of an outside file, named as FILE:COLUMN. Values of any sign are kept."""
     text, _, column = spec.rpartition(":")

@@ -61,7 +61,10 @@ def plugins(client, tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("plugins")
 def test_seeds_folds_and_trials_give_the_same_results_as_local_cores(client):
+    PRICES.to_csv("outside.csv")
+
     def results(**where):
+        where |= {"benchmark": "outside.csv:A1"}
         agent = f"{PPO},reward=mine.py:timid,features=mine.py:gap"
         run = train(PRICES, agent, seeds=2, **where)
         return (

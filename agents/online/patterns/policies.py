@@ -20,10 +20,12 @@ class PatternMatching(Policy):
     def panel(self) -> Panel:
         raise NotImplementedError
 
+    def check(self, scenario: Scenario) -> None:
+        require_feasible(self.panel(), scenario, self.max_hours)
+
     def plan(self, scenario: Scenario) -> Plan:
-        panel = self.panel()
-        require_feasible(panel, scenario, self.max_hours)
-        return Plan(play(panel, scenario))
+        self.check(scenario)
+        return Plan(play(self.panel(), scenario))
 
 
 @settings

@@ -129,7 +129,7 @@ def test_a_job_that_cannot_finish_is_refused_before_it_starts():
         shown_on(lambda *_: pytest.fail("The work began.")),
         pytest.raises(SettingError, match=r"300,000 bars of 2 assets would take about \d+ hours.*max_hours="),
     ):
-        backtest(prices, "corn-k")
+        backtest(prices, ["up", "corn-k"])
 
 
 def test_a_job_that_cannot_fit_is_refused():
