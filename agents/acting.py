@@ -13,11 +13,11 @@ from ..core.errors import FoliogymError, SettingError, some_of
 from ..core.plugins import blame, name_of
 from ..envs import Scenario
 from ..envs.interface import Interface
-from ..envs.lanes import Lanes, State
+from ..envs.lanes import Lanes
 from ..envs.observer import Observer
 from ..markets import Market
 from .policy import Plan, Policy
-from .stepping import step_through
+from .stepping import Stepper
 
 logger = logging.getLogger(__name__)
 
@@ -40,16 +40,16 @@ class Agent(Policy):
         raise NotImplementedError
 
     def plan(self, scenario: Scenario) -> Plan:
-        familiar = self._as_trained(scenario)
-        interface = replace(self.interface, assets=familiar.market.assets)
-        lanes = Lanes(familiar, gross_exposure=interface.actions.gross_exposure)
-        observer, actor = Observer(interface, lanes), self.actor(scenario.device)
+        return self.stepper(scenario).plan(scenario)
 
-        def decide(state: State) -> Tensor:
-            return interface.actions.targets(actor(observer(state)), observer.available(state))
-
-        targets = step_through(lanes, decide)[:, 0].cpu().numpy()
-        return Plan(targets[:, familiar.market.close.columns.get_indexer(scenario.market.close.columns)])
+    def stepper(self, scenario: Scenario, make_lanes: Callable[..., Lanes] = Lanes) -> Stepper:
+        familiar, actions = self._as_trained(scenario), self.interface.actions
+        lanes = make_lanes(familiar, gross_exposure=actions.gross_exposure)
+        observer = Observer(replace(self.interface, assets=familiar.market.assets), lanes)
+        actor = self.actor(scenario.device)
+        return Stepper(
+            lanes, lambda state: actions.targets(actor(observer(state)), observer.available(state))
+        )
 
     def _as_trained(self, scenario: Scenario) -> Scenario:
         """The scenario with the order of assets, and the benchmark, that the agent's inputs assume."""

@@ -19,7 +19,7 @@ from ..envs.lanes import Lanes, State
 from ..envs.observer import Observer
 from ..markets import Market
 from .policy import Plan, Policy
-from .stepping import step_through
+from .stepping import Stepper
 from .table import WeightTable
 
 
@@ -103,10 +103,14 @@ class CustomPolicy(Policy):
 
     def plan(self, scenario: Scenario) -> Plan:
         with blame("policy", self.name):
-            if self.plans:
-                return self._as_plan(self.code.plan(scenario), scenario)
-            lanes = Lanes(scenario, gross_exposure=2)
-            return Plan(step_through(lanes, self.decider(lanes))[:, 0].cpu().numpy())
+            acting = self.stepper(scenario)
+            return acting.plan(scenario) if acting else self._as_plan(self.code.plan(scenario), scenario)
+
+    def stepper(self, scenario: Scenario, make_lanes: Callable[..., Lanes] = Lanes) -> Stepper | None:
+        if self.plans:
+            return None
+        lanes = make_lanes(scenario, gross_exposure=2)
+        return Stepper(lanes, self._decider(lanes))
 
     def _defines(self, method: str) -> bool:
         inherited = getattr(type(self.code), method, None) is getattr(Policy, method, ...)
@@ -126,7 +130,7 @@ class CustomPolicy(Policy):
             )
         return Plan(targets, None if trades is None else np.asarray(trades, dtype=bool))
 
-    def decider(self, lanes: Lanes) -> Callable[[State], Tensor]:
+    def _decider(self, lanes: Lanes) -> Callable[[State], Tensor]:
         """The function from a state of one lane to the code's targets."""
         scenario, assets = lanes.scenario, lanes.scenario.market.assets
         act = self.code.act if self._defines("act") else self.code

@@ -1,12 +1,16 @@
 """The interface that every policy has."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ..envs import Scenario
+from ..envs.lanes import Lanes
 from ..markets import Market
+
+if TYPE_CHECKING:
+    from .stepping import Stepper
 
 
 class Plan(NamedTuple):
@@ -49,6 +53,14 @@ class Policy:
     def fit(self, scenario: Scenario) -> "Policy":
         """Learn from the scenario's window, and return the fitted policy. This one stays as it is."""
         return self
+
+    def gains_from_gpu(self, scenario: Scenario) -> bool:
+        """Whether planning is work enough to repay a GPU's start-up."""
+        return False
+
+    def stepper(self, scenario: Scenario, make_lanes: Callable[..., Lanes] = Lanes) -> "Stepper | None":
+        """For a policy that acts, the means to show it other holdings than its own. None for one that plans."""
+        return None
 
     def plan(self, scenario: Scenario) -> Plan:
         """Decide on each of `scenario.days`, using the market only up to that day's close."""

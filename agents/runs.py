@@ -5,7 +5,7 @@ import importlib
 import json
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,12 +21,14 @@ from ..core.plugins import is_file_spec
 from ..core.settings import Terms
 from ..core.trees import read_tree
 from ..envs import Scenario
+from ..envs.lanes import Lanes
 from ..features import FEATURES, Feature
 from ..features.catalogue import load_plugin
 from ..markets import Market
 from . import hedge, qd, rl
 from .policy import Plan, Policy
 from .rl.workspace import RECORD, Workspace
+from .stepping import Stepper
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +61,9 @@ class Run(Policy):
 
     def history(self, market: Market) -> int:
         return self.policy.history(market)
+
+    def stepper(self, scenario: Scenario, make_lanes: Callable[..., Lanes] = Lanes) -> Stepper | None:
+        return self.policy.stepper(scenario, make_lanes)
 
     def plan(self, scenario: Scenario) -> Plan:
         return self.policy.plan(scenario)

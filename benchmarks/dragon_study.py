@@ -30,9 +30,7 @@ CASH_AND_VOLATILITY = {"CSH", "LOV", "BIL", "VIXM"}
 
 def row(name, result, label):
     figures = result.metrics.loc[label]
-    t_value = figures.information_ratio * np.sqrt(
-        len(result.returns) / result.scenario.market.periods_per_year
-    )
+    t_value = figures.information_ratio * np.sqrt(len(result.returns) / result.scenario.periods_per_year)
     seeds = result.seeds.cagr[label] if len(result.seeds) else None
     spread = "" if seeds is None else f"{seeds.min():.1%} to {seeds.max():.1%}"
     cells = f"{figures.cagr:.1%} | {spread} | {figures.sharpe:.2f} | {figures.max_drawdown:.1%} | {figures.turnover:.0f}"

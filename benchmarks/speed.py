@@ -62,7 +62,8 @@ def in_peer(python, *arguments):
 
 
 def step_rate(env, steps, lanes=1):
-    actions = [env.action_space.sample() for _ in range(10)]
+    shape = env.action_space.shape if lanes == 1 else (lanes, env.action_space.shape[-1])
+    actions = np.random.default_rng(0).random((10, *shape), np.float32)
 
     def play():
         env.reset()

@@ -75,6 +75,10 @@ def evaluate(
     from .table import print_result
 
     out, factors = options.pop("out", None), options.pop("factors", None)
+    if factors is not None:
+        from ..evaluation.factor_files import read_factors
+
+        read_factors(factors)  # A bad file is refused before the backtest, not after.
     result = backtest(options.pop("data", None), policy or _DEFAULT_POLICIES, **options)
     print_result(result)
     if out is not None:

@@ -11,18 +11,11 @@ from rich.table import Table
 
 from ..core.files import staged
 from ..evaluation import Result
+from ..evaluation.display import FACTORS
 from ..evaluation.factor_files import Factors
 from ..evaluation.factor_models import LAGS, factor_regressions, forecast_regressions
 from .console import say
 
-_FACTORS = {
-    "alpha": ("Alpha", "+z.1%"),
-    "alpha_t": ("t", "z.2f"),
-    "market": ("Market", "z.2f"),
-    **{name: (name.upper(), "z.2f") for name in ("smb", "hml", "rmw", "cma", "mom")},
-    "r_squared": ("R2", "z.2f"),
-    "treynor": ("Treynor", "z.2f"),
-}
 _FORECASTS = {
     "slope": ("Slope", "z.3g"),
     "slope_t": ("t", "z.2f"),
@@ -39,7 +32,7 @@ def print_factors(result: Result, file: Factors, out: str | os.PathLike[str] | N
     title = (
         f"Factor regressions on {months} months. Alpha is a year's; t has Newey-West errors with {LAGS} lags."
     )
-    _print(title, tables["factors.csv"], _FACTORS)
+    _print(title, tables["factors.csv"], FACTORS)
     if len(forecasts := forecast_regressions(result)):
         tables["forecasts.csv"] = forecasts
         _print("Realised on predicted returns, within each month.", forecasts, _FORECASTS)
@@ -50,18 +43,20 @@ def print_factors(result: Result, file: Factors, out: str | os.PathLike[str] | N
         say(f"Wrote {' and '.join(tables)} in {out}.")
 
 
-def _print(title: str, figures: pd.DataFrame, columns: Mapping[str, tuple[str, str]]) -> None:
+def _print(title: str, figures: pd.DataFrame, columns: Mapping[str, tuple[str, ...]]) -> None:
     columns = {name: column for name, column in columns.items() if name in figures}
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
     labels = [str(name) for name in figures.index.names]
     for name in labels:
         table.add_column(name.capitalize(), no_wrap=True)
-    for heading, _ in columns.values():
+    for heading, *_ in columns.values():
         table.add_column(heading, justify="right", no_wrap=True)
     rows = figures.reset_index()
     rows.loc[rows["policy"].duplicated(), "policy"] = ""
     for row in rows.to_dict("records"):
-        cells = ("" if pd.isna(row[name]) else format(row[name], form) for name, (_, form) in columns.items())
+        cells = (
+            "" if pd.isna(row[name]) else format(row[name], form) for name, (_, form, *_) in columns.items()
+        )
         table.add_row(*(row[name] for name in labels), *cells)
     # A wide console never cuts a figure, and the table takes only the width that it needs.
     out = Console(highlight=False, markup=False, emoji=False, width=1000)

@@ -45,7 +45,10 @@ DEFAULT_COST_BPS = 5.0
 class DataSettings:
     """Which prices to use."""
 
-    data: str | None = option(None, "Price file. Default: 20 US stocks, 1990-2022, that come with skfolio.")
+    data: str | None = option(
+        None,
+        "Prices: files, a folder, a pattern, olps:NAME or synthetic:NAME. Default: 20 US stocks, 1990-2022, that come with skfolio.",
+    )
     assets: Names | None = option(None, "Assets to trade, separated by commas. Default: all.")
 
 

@@ -10,6 +10,7 @@ from ..core.errors import SettingError
 LOGIT_SCALE = 8.0
 """Actions span -1 to 1. Scaled so, one of them can take 99% of a book of 80,000 assets."""
 
+_SCALE = torch.tensor(LOGIT_SCALE)
 _EXCLUDED = -1e4
 
 
@@ -33,7 +34,7 @@ class ActionMap:
 
     def targets(self, actions: Tensor, available: Tensor | None) -> Tensor:
         """Weights in float64, zero where `available` is false. Cash, if a choice, is the last action."""
-        logits = actions.clamp(-1, 1).double() * LOGIT_SCALE
+        logits = actions.clamp(-1, 1).double() * _SCALE
         if self.long_short:
             return _softmax(logits, available) - _softmax(-logits, available)
         if not self.with_cash:

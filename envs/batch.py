@@ -49,6 +49,7 @@ class BatchedEnv:
             scenario.device,
         )
         self.lanes = Lanes(scenario, episode_length, actions.gross_exposure)
+        self.action_size = actions.size(len(interface.assets))
         self.observer = Observer(interface, self.lanes)
         self.reward = Reward(reward)
         self._never = torch.zeros(num_envs, dtype=torch.bool, device=self.device)

@@ -1,5 +1,6 @@
 """What the Gymnasium and Stable-Baselines3 faces have in common."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -30,11 +31,13 @@ class Face:
         return self.batch.interface.unpack(observation)
 
     def _targets(self, actions: Any, *lanes: int) -> Tensor:
-        shape = (*lanes, self.batch.interface.actions.size(len(self.assets)))
+        batch = self.batch
+        shape = (*lanes, batch.action_size)
         if not isinstance(actions, Tensor):
-            actions = torch.from_numpy(np.array(actions))
+            actions = np.array(actions, dtype=float)
         if actions.shape != shape:
             raise SettingError(f"The action has shape {tuple(actions.shape)}, not {shape}.")
-        if actions.is_cpu and np.isnan(actions.detach().numpy()).any():
+        actions = actions.reshape(-1, batch.action_size)
+        if (isinstance(actions, np.ndarray) or actions.is_cpu) and math.isnan(actions.max().item()):
             raise SettingError("The action holds NaN.")
-        return self.batch.targets(actions.to(self.batch.device).view(-1, shape[-1]))
+        return batch.targets(torch.as_tensor(actions, device=batch.device))

@@ -62,12 +62,12 @@ class PortfolioEnv(Face, gymnasium.Env[Any, Any]):
                 "weights": self._only(step.weights),
             }
         self.batch.reward.verify()
-        ruined, ended = bool(terminated), bool(truncated)
+        ruined, ended = self.batch.lanes.may_short and bool(terminated), bool(truncated)
         self._decision = None if ruined or ended else self._decision + 1
         return self._only(observation), reward.item(), ruined, ended, info
 
     def _only(self, lanes: Tensor) -> Any:
-        return lanes[0] if self._tensors else lanes.cpu().numpy()[0]
+        return (lanes if self._tensors else lanes.numpy() if lanes.is_cpu else lanes.cpu().numpy())[0]
 
 
 class PortfolioVectorEnv(Face, VectorEnv[Any, Any, Any]):

@@ -1,5 +1,6 @@
 """A market, a window and the terms of trading: all that a backtest or an episode is played on."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,11 @@ class Scenario:
         self.cash_index = cash_series(self.cash_rate, self.market, first)
         self.broker = Broker(self.market, terms, first, self.cash_index, device)
         self.benchmark = BenchmarkBook(benchmark, self.broker, terms, self.days, self.cash_index)
+
+    @cached_property
+    def periods_per_year(self) -> float:
+        """Bars a year within the window, which differs from the market's if its calendar changes."""
+        return self.market.periods_from(self.first)
 
     def replay(self, targets: np.ndarray, trades: np.ndarray | None = None) -> Book:
         """Settle a row of `targets` for each decision, skipping those where `trades` is false."""

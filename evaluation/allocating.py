@@ -15,7 +15,6 @@ from torch import Tensor
 from ..agents import Plan, Policy
 from ..agents.policy import mean_plan
 from ..agents.portable import fitting_device
-from ..agents.steppers import stepper
 from ..core.devices import pick_device
 from ..core.errors import DataError, SettingError, some_of
 from ..core.files import staged
@@ -162,7 +161,7 @@ def _plan_seeing(policy: Policy, scenario: Scenario, holdings: Holdings) -> Plan
     if members := policy.components:
         return mean_plan([_plan_seeing(member, scenario, holdings) for member in members])
     weights = pd.Series(holdings.weights, scenario.market.close.columns)
-    acting = stepper(policy, scenario, partial(_LanesEndingIn, weights))
+    acting = policy.stepper(scenario, partial(_LanesEndingIn, weights))
     return policy.plan(scenario) if acting is None else acting.plan(scenario)
 
 

@@ -50,7 +50,16 @@ def backtest(market: Data = None, policies: Any = (), *, assets: Any = None, **o
         if members := [member.plan(scenario) for member in policy.components]:
             member_plans[label] = [checked(label, plan, scenario) for plan in members]
         plans[label] = checked(label, mean_plan(members) if members else policy.plan(scenario), scenario)
-    result = Result(scenario, setup.policies, plans, member_plans, setup.in_sample, setup.trials)
+    result = Result(
+        scenario,
+        setup.policies,
+        plans,
+        member_plans,
+        setup.in_sample,
+        setup.trials,
+        setup.asked,
+        setup.settings,
+    )
     for note in result.notes:
         logger.warning("%s", note)
     return result
@@ -64,6 +73,9 @@ class Setup(NamedTuple):
     in_sample: list[str]
     trials: int
     audit: bool
+    asked: dict[str, Policy]
+    """The policies before fitting."""
+    settings: EvaluationSettings
 
 
 def prepared(market: Data, policies: Any, assets: Any, options: Mapping[str, Any]) -> Setup:
@@ -90,6 +102,9 @@ def prepared(market: Data, policies: Any, assets: Any, options: Mapping[str, Any
             f"{market.day(first + 1)} overlaps its training. Start later, or add --in-sample."
         )
     scenario = Scenario(market, terms, first, last, pick_device(runtime.device), runtime.seed)
+    heavy = any(policy.gains_from_gpu(scenario) for policy in policies.values())
+    if (device := pick_device(runtime.device, parallel=heavy)) != scenario.device:
+        scenario = scenario.but(device=device)
     for policy in policies.values():
         policy.check(scenario)
 
@@ -106,7 +121,7 @@ def prepared(market: Data, policies: Any, assets: Any, options: Mapping[str, Any
                 [fitted[label]] = fitted_before(label, policy, scenario, [first], device)
 
     trials = max([settings.trials, *(run.record.get("trials", 0) for run in runs.values())])
-    return Setup(scenario, fitted, in_sample, trials, settings.audit)
+    return Setup(scenario, fitted, in_sample, trials, settings.audit, policies, settings)
 
 
 def gathered(

@@ -22,7 +22,7 @@ def expected_growth(result: Result, process: Process) -> pd.Series:
     for label, frame in result.weights.items():
         weights = frame.to_numpy()
         growth[label] = ((weights * means).sum(axis=1) - weights**2 @ process.variances / 2).mean()
-    return pd.Series(growth, dtype=float) * scenario.market.periods_per_year - result.metrics.costs
+    return pd.Series(growth, dtype=float) * scenario.periods_per_year - result.metrics.costs
 
 
 def edge_captured(data: str, policies: Any, *, bars: int = 20_000, **options: Any) -> pd.DataFrame:

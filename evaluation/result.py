@@ -12,6 +12,7 @@ import pandas as pd
 from ..agents import Plan, Policy
 from ..core.errors import some_of
 from ..core.files import staged
+from ..core.settings import EvaluationSettings
 from ..envs import Scenario
 from ..envs.broker import Book
 from ..markets import DELISTING_BARS
@@ -36,8 +37,11 @@ class Result:
         plans: Mapping[str, Plan],
         member_plans: Mapping[str, Sequence[Plan]],
         in_sample: Collection[str],
-        trials: int = 0,
+        trials: int,
+        asked: Mapping[str, Policy],
+        settings: EvaluationSettings,
     ) -> None:
+        self.asked, self.settings = asked, settings
         self.scenario, self.policies, self.plans, self.trials = scenario, policies, plans, trials
         self.books = {label: scenario.replay(*plan) for label, plan in plans.items()}
         self._member_books = {
@@ -99,7 +103,7 @@ class Result:
         )
 
     def _figures(self, returns: np.ndarray, book: Book | None) -> dict[str, float]:
-        periods = self.scenario.market.periods_per_year
+        periods = self.scenario.periods_per_year
         return {
             **performance(returns, self.cash_returns, periods),
             "turnover": float(book.turnover.mean()) * periods if book else 0.0,

@@ -26,7 +26,7 @@ def cost_lines(result: Result) -> pd.DataFrame:
     for label, plan in result.plans.items():
         book = free.replay(*plan)
         extra = _turnover(book) - _turnover(free.benchmark.book)
-        rows[label] = _lead(book, free), extra * free.market.periods_per_year / 1e4
+        rows[label] = _lead(book, free), extra * free.periods_per_year / 1e4
     return _table(rows.values(), result, ["free", "per_bp"])
 
 
@@ -51,9 +51,7 @@ def traded_later(result: Result) -> pd.DataFrame:
     kept = len(later.days)
     for targets, trades in result.plans.values():
         book = later.replay(targets[:kept], None if trades is None else trades[:kept])
-        figures = performance(
-            book.growth.cpu().numpy() - 1, result.cash_returns, later.market.periods_per_year
-        )
+        figures = performance(book.growth.cpu().numpy() - 1, result.cash_returns, later.periods_per_year)
         rows.append((_lead(book, later), figures["sharpe"]))
     return _table(rows, result, columns)
 
@@ -64,7 +62,7 @@ def _on_terms(scenario: Scenario, **changes: Any) -> Scenario:
 
 def _lead(book: Book, scenario: Scenario) -> float:
     ours, theirs = (log_growth(side.growth.cpu().numpy() - 1) for side in (book, scenario.benchmark))
-    return float((ours - theirs).mean()) * scenario.market.periods_per_year
+    return float((ours - theirs).mean()) * scenario.periods_per_year
 
 
 def _turnover(book: Book | None) -> float:

@@ -36,7 +36,7 @@ class Verdict:
 
 
 def judge(result: Result) -> Verdict:
-    metrics, periods = result.metrics, result.scenario.market.periods_per_year
+    metrics, periods = result.metrics, result.scenario.periods_per_year
     labels = list(result.policies)
     tried = ~metrics.hindsight[labels].to_numpy(bool)
     contenders = tried & ~metrics.in_sample[labels].to_numpy(bool)

@@ -12,7 +12,7 @@ from torch import Tensor
 from ..agents import Plan, Policy
 from ..agents.policy import mean_plan
 from ..agents.portable import portable
-from ..agents.steppers import Stepper, stepper
+from ..agents.stepping import Stepper
 from ..core.errors import SettingError
 from ..core.parallel import run_each
 from ..core.settings import Window
@@ -67,14 +67,14 @@ class WalkForward(Policy):
     def _acted(self, scenario: Scenario, in_charge: np.ndarray) -> Plan | None:
         """One pass through the window, in which each agent sees the holdings that the one before left."""
         number = in_charge[0]
-        if (first := stepper(self.folds[number].policy, scenario)) is None:
+        if (first := self.folds[number].policy.stepper(scenario)) is None:
             return None
         lanes, decide = first
 
         def relay(state: State) -> Tensor:
             nonlocal number, decide
             if (due := in_charge[int(state.decision)]) != number:
-                number, following = due, stepper(self.folds[due].policy, scenario)
+                number, following = due, self.folds[due].policy.stepper(scenario)
                 assert following is not None
                 decide = following.decide
             return decide(state)

@@ -61,7 +61,7 @@ class Validator:
             scenario.broker.rows(starts),
         )
         self._env = BatchedEnv(scenario, interface, len(starts), reward)
-        self._years = (scenario.last - scenario.first) / scenario.market.periods_per_year
+        self._years = (scenario.last - scenario.first) / scenario.periods_per_year
         actions = interface.actions.size(len(interface.assets))
         self._untrained = self._play(lambda observations: observations.new_zeros(len(starts), actions))
 

@@ -28,7 +28,7 @@ def chart_data(result: Result) -> dict[str, Any]:
     )
     # The worst of each stretch, so that thinning hides no trough.
     troughs = np.vstack([drawdown[:1], np.minimum.reduceat(drawdown[1:], closes[:-1])])
-    periods, policies = result.scenario.market.periods_per_year, {}
+    periods, policies = result.scenario.periods_per_year, {}
     for column, label in enumerate(map(str, returns.columns)):
         own = policies[label] = {
             "wealth": _short(wealth[closes, column], 6),

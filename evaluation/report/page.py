@@ -44,7 +44,7 @@ def render(result: Result, factors: Factors | None = None) -> str:
         },
         lags=LAGS,
         config=config_text(result),
-        policies={label: describe_policy(policy) for label, policy in result.policies.items()},
+        policies={label: describe_policy(policy) for label, policy in result.asked.items()},
         software=describe_software(result),
         charts=chart_data(result) | {"order": [row["label"] for row in rows]},
         plotly=get_plotlyjs(),
@@ -74,5 +74,5 @@ def _years(result: Result) -> pd.DataFrame:
     if isinstance(returns.index, pd.DatetimeIndex):
         years = returns.index.year.to_numpy()
     else:
-        years = 1 + (np.arange(len(returns)) // result.scenario.market.periods_per_year).astype(int)
+        years = 1 + (np.arange(len(returns)) // result.scenario.periods_per_year).astype(int)
     return (1 + returns).groupby(years).prod() - 1

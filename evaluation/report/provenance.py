@@ -8,7 +8,6 @@ from typing import Any
 from ...agents import Policy, Run
 from ...agents.custom import CustomPolicy
 from ...core.options import values_of
-from ..parts import fitted_parts
 from ..result import Result
 
 _LIBRARIES = ("foliogym", "torch", "numpy", "pandas", "arch")
@@ -18,7 +17,8 @@ def config_text(result: Result) -> str:
     """The data, window and terms as a file for `--config`."""
     scenario = result.scenario
     market = scenario.market
-    folds = max((len(getattr(policy, "folds", ())) for policy in result.policies.values()), default=0)
+    settings = result.settings
+    folds = {"walk_forward": True, "folds": settings.folds, "train_years": settings.train_years}
     values = {
         "data": market.source,
         **market.reading,
@@ -26,7 +26,8 @@ def config_text(result: Result) -> str:
         "start": market.day(scenario.first + 1),
         "end": market.day(-1),
         **values_of(scenario.terms),
-        **({"walk_forward": True, "folds": folds} if folds else {}),
+        **(folds if settings.walk_forward else {}),
+        "tuned_until": settings.tuned_until,
         "seed": scenario.seed,
         "trials": result.trials,
         "in_sample": bool(result.metrics.in_sample.any()) or None,
@@ -41,17 +42,10 @@ def describe_policy(policy: Policy) -> str:
             f"A saved run of {record['agent']}, trained on {data['start']} to {data['end']} with seed "
             f"{record['seed']}: {_pairs(record['settings'])}"
         )
-    parts = [part for _, part in fitted_parts(policy)]
-    # A fitted policy keeps its settings, if at all, in one of these.
-    source = getattr(parts[0], "tracker", None) or getattr(parts[0], "settings", None) or parts[0]
-    if isinstance(source, CustomPolicy):
-        return f"The plug-in {source.name}"
-    text = type(source).__name__
-    if dataclasses.is_dataclass(source) and (pairs := _pairs(values_of(source))):
-        text += f": {pairs}"
-    if folds := getattr(policy, "folds", None):
-        return f"{text}. Refitted for each of {len(folds)} folds."
-    return f"{text}. Fitted on days up to {policy.fitted_until}." if policy.fitted_until else text
+    if isinstance(policy, CustomPolicy):
+        return f"The plug-in {policy.name}"
+    pairs = _pairs(values_of(policy)) if dataclasses.is_dataclass(policy) else ""
+    return f"{type(policy).__name__}: {pairs}" if pairs else type(policy).__name__
 
 
 def describe_software(result: Result) -> str:

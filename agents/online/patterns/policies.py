@@ -10,7 +10,9 @@ from ....envs import Scenario
 from ...policy import Plan, Policy
 from .engine import Panel, play
 from .matching import correlated, nearest, within_radius
-from .workload import require_feasible
+from .workload import estimated_seconds, require_feasible
+
+_GPU_START_UP_SECONDS = 3
 
 
 @settings
@@ -19,6 +21,9 @@ class PatternMatching(Policy):
 
     def panel(self) -> Panel:
         raise NotImplementedError
+
+    def gains_from_gpu(self, scenario: Scenario) -> bool:
+        return estimated_seconds(self.panel(), scenario) > _GPU_START_UP_SECONDS
 
     def check(self, scenario: Scenario) -> None:
         require_feasible(self.panel(), scenario, self.max_hours)

@@ -7,7 +7,7 @@ from .engine import Panel
 # Seconds on two CPU cores, rounded from runs on 20 to 269 assets.
 _PER_COMPARISON, _PER_PRODUCT = 1e-8, 5e-11
 _PER_MATCH, _PER_MATCH_AND_ASSET, _PER_PROBLEM_AND_ASSET = 5e-8, 6e-10, 1e-7
-_PENALTY_SLOWDOWN, _GPU_SPEED_UP = 1.6, 20
+_PENALTY_SLOWDOWN, _GPU_SPEED_UP = 1.6, 30
 _MOST_BYTES = 8e9
 
 
