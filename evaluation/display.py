@@ -71,7 +71,7 @@ def describe_window(result: Result) -> str:
 
 def describe_terms(result: Result) -> str:
     scenario = result.scenario
-    market, terms, cash = scenario.market, scenario.terms, scenario.cash_rate
+    terms, cash = scenario.terms, scenario.cash_rate
     cash_a_year = (1 + result.cash_returns).prod() ** (scenario.periods_per_year / len(result.returns)) - 1
     parts = [
         f"benchmark {scenario.benchmark.name}",

@@ -58,7 +58,9 @@ class Process:
             prices = 100 * np.cumprod(np.vstack([np.ones(self.assets), 1 + returns]), axis=0)
         if not ((prices > 1e-300) & (prices < 1e300)).all():
             raise SettingError(f"These settings take the prices of synthetic:{self.name} out of range.")
-        dates = pd.DatetimeIndex(np.busday_offset("2000-01-03", np.arange(self.bars)), name="date")
+        dates = pd.DatetimeIndex(
+            np.busday_offset(np.datetime64("2000-01-03"), np.arange(self.bars)), name="date"
+        )
         close = pd.DataFrame(prices, dates, [f"S{number + 1}" for number in range(self.assets)])
         given = ",".join(f"{name}={value}" for name, value in values_of(self).items())
         return Market(close, 252.0, source=f"synthetic:{self.name}:{given}")
