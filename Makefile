@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 demo: .venv/.installed
 	$(BIN)/foliogym train --out runs/demo --overwrite
-	$(BIN)/foliogym evaluate runs/demo eg ons min-variance hold --out results/demo
+	$(BIN)/foliogym evaluate runs/demo eg ons corn-k racorn-k min-variance hold --out results/demo
 
 test: .venv/.installed-dev
 	$(BIN)/python -m pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile

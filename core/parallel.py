@@ -47,7 +47,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
         from distributed import Client
         from distributed.comm.addressing import get_address_host_port
     except ImportError:
-        raise SettingError("--cluster needs Dask: pip install 'foliogym[cluster]'") from None
+        raise SettingError("--cluster needs Dask: pip install 'dask[distributed]'") from None
     try:
         get_address_host_port(address)  # A Client with a malformed address hangs when it is discarded.
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

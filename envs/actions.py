@@ -10,7 +10,7 @@ from ..core.errors import SettingError
 LOGIT_SCALE = 8.0
 """Actions span -1 to 1. Scaled so, one of them can take 99% of a book of 80,000 assets."""
 
-_SCALE = torch.tensor(LOGIT_SCALE)
+_SCALE = torch.tensor(LOGIT_SCALE, dtype=torch.float64)
 _EXCLUDED = -1e4
 
 

@@ -1,6 +1,5 @@
 """What the Gymnasium and Stable-Baselines3 faces have in common."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -33,11 +32,11 @@ class Face:
     def _targets(self, actions: Any, *lanes: int) -> Tensor:
         batch = self.batch
         shape = (*lanes, batch.action_size)
-        if not isinstance(actions, Tensor):
-            actions = np.array(actions, dtype=float)
-        if actions.shape != shape:
-            raise SettingError(f"The action has shape {tuple(actions.shape)}, not {shape}.")
-        actions = actions.reshape(-1, batch.action_size)
-        if (isinstance(actions, np.ndarray) or actions.is_cpu) and math.isnan(actions.max().item()):
+        given = actions if isinstance(actions, Tensor) else np.array(actions, dtype=float)
+        if given.shape != shape:
+            raise SettingError(f"The action has shape {tuple(given.shape)}, not {shape}.")
+        rows = given.reshape(-1, batch.action_size)
+        actions = rows if isinstance(rows, Tensor) else torch.from_numpy(rows)
+        if actions.is_cpu and not actions.equal(actions):
             raise SettingError("The action holds NaN.")
-        return batch.targets(torch.as_tensor(actions, device=batch.device))
+        return batch.targets(actions.to(batch.device))

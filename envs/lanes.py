@@ -18,7 +18,8 @@ from .step import Step
 _MULTIPLIER, _MODULUS = 48271, 2**31 - 1
 
 
-_ONE = torch.tensor(1)  # Saves wrapping a Python number at every step.
+# Saves converting a Python number at every step.
+_NEXT, _ONE = torch.tensor(1), torch.tensor(1, dtype=torch.float64)
 
 
 class State(NamedTuple):
@@ -111,13 +112,15 @@ class Lanes:
         growth = after_cost(growth, cost, may_short=self.may_short).squeeze(-1)
 
         new_wealth = wealth * growth
-        benchmark_return = self._benchmark_returns.index_select(0, decision)
+        benchmark_return = self._benchmark_returns.take(decision)
         step = Step(growth - _ONE, benchmark_return, weights, new_wealth, cost, traded, span, wealth, peak)
         if self.lag:
             past_targets = torch.cat([targets.unsqueeze(1), past_targets[:, :-1]], 1)
             past_weights = torch.cat([weights.unsqueeze(1), past_weights[:, :-1]], 1)
         peak = torch.maximum(peak, new_wealth)
-        return State(decision + _ONE, end, seed, holdings, new_wealth, peak, past_targets, past_weights), step
+        return State(
+            decision + _NEXT, end, seed, holdings, new_wealth, peak, past_targets, past_weights
+        ), step
 
     def seen_holdings(self, state: State) -> Tensor:
         """The holdings at the close of the decision's own day, before any trade at that close."""

@@ -66,7 +66,7 @@ def trade(holdings: Tensor, weights: Tensor, fees: Fees) -> tuple[Tensor, Tensor
     traded = gap.abs()
     cost = traded @ fees.rates
     for _ in range(fees.rounds):
-        traded = torch.addcmul(gap, cost, weights, value=-1).abs()
+        traded = torch.addcmul(gap, cost, weights, value=-1).abs_()
         cost = traded @ fees.rates
     return cost, traded
 

@@ -141,7 +141,7 @@ def _require_optuna() -> None:
     try:
         import optuna  # noqa: F401
     except ImportError:
-        raise SettingError("tune needs Optuna: pip install 'foliogym[tune]'") from None
+        raise SettingError("tune needs Optuna: pip install optuna") from None
 
 
 def _extremes(policy: Any, space: Space) -> list[Policy]:

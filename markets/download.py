@@ -88,7 +88,7 @@ def _fetched(names: list[str], first: pd.Timestamp, last: pd.Timestamp) -> pd.Da
     try:
         import yfinance
     except ImportError:
-        raise SettingError("Downloading needs yfinance: pip install 'foliogym[download]'.") from None
+        raise SettingError("Downloading needs yfinance: pip install yfinance.") from None
 
     bars: dict[str, pd.DataFrame] = {}
     missing, reason = names, ""

@@ -94,7 +94,7 @@ class OptimisedTracker(IterativeTracker):
         try:
             import cma
         except ImportError:
-            raise SettingError("CMA-ES needs the cma package: pip install 'foliogym[cma]'.") from None
+            raise SettingError("CMA-ES needs the cma package: pip install cma.") from None
 
         def strategy(step: float) -> "cma.CMAEvolutionStrategy":
             rng = np.random.default_rng(sample.scenario.seed)
