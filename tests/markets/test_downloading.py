@@ -107,7 +107,7 @@ def test_bad_settings_are_refused_before_any_request(yahoo, tickers, options, me
 
 def test_a_missing_yfinance_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "yfinance", None)
-    with pytest.raises(SettingError, match=r"foliogym\[download\]"):
+    with pytest.raises(SettingError, match="pip install yfinance"):
         download("A", "p.csv")
 
 

@@ -256,5 +256,5 @@ def test_missing_ingredients_are_explained(prices, monkeypatch):
     with pytest.raises(SettingError, match="needs 10 bars"):
         held_out(prices, "qd", start=prices.index[5])
     monkeypatch.setitem(sys.modules, "cma", None)
-    with pytest.raises(SettingError, match=r"foliogym\[cma\]"):
+    with pytest.raises(SettingError, match="pip install cma"):
         fitted(prices, "tracker:optimiser=cma-es")
