@@ -15,6 +15,7 @@ from ..envs import Scenario
 from ..envs.interface import Interface
 from ..envs.lanes import Lanes
 from ..envs.observer import Observer
+from ..features.catalogue import refuse_look_ahead
 from ..markets import Market
 from .policy import Plan, Policy
 from .stepping import Stepper
@@ -44,6 +45,11 @@ class Agent(Policy):
 
     def stepper(self, scenario: Scenario, make_lanes: Callable[..., Lanes] = Lanes) -> Stepper:
         familiar, actions = self._as_trained(scenario), self.interface.actions
+        for feature in self.interface.features:
+            if (
+                feature.kind == "plug-in"
+            ):  # It may have been edited since training, or peek only on other data.
+                refuse_look_ahead(feature, familiar.market)
         lanes = make_lanes(familiar, gross_exposure=actions.gross_exposure)
         observer = Observer(replace(self.interface, assets=familiar.market.assets), lanes)
         actor = self.actor(scenario.device)

@@ -1,6 +1,7 @@
 """A user's own policy: a function of an observation, or an object with `act` or `plan`."""
 
 import copy
+import logging
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
@@ -21,6 +22,12 @@ from ..markets import Market
 from .policy import Plan, Policy
 from .stepping import Stepper
 from .table import WeightTable
+
+logger = logging.getLogger(__name__)
+
+
+class _TooEarlyError(Exception):
+    """Features were read before any asset had the history for them."""
 
 
 class Observation:
@@ -56,6 +63,9 @@ class Observation:
         return self._lanes.pending_targets(self._state)[0].cpu().numpy()
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        available = self._observer().available(self._state)
+        if available is not None and not available.any():
+            raise _TooEarlyError
         return np.asarray(self._observer()(self._state)[0].cpu().numpy(), dtype)
 
     def __getitem__(self, field: str) -> np.ndarray:
@@ -133,13 +143,23 @@ class CustomPolicy(Policy):
     def _decider(self, lanes: Lanes) -> Callable[[State], Tensor]:
         """The function from a state of one lane to the code's targets."""
         scenario, assets = lanes.scenario, lanes.scenario.market.assets
-        act = self.code.act if self._defines("act") else self.code
+        code = copy.deepcopy(self.code)  # What it remembers must not reach the next backtest.
+        act = code.act if self._defines("act") else code
+        note_once = cache(
+            lambda: logger.warning(
+                "%s reads features, so it holds cash until they have a year of history.", self.name
+            )
+        )
         observer = cache(lambda: Observer(fit_interface(scenario, AgentSettings()), lanes))
 
         @blame("policy", self.name)
         def decide(state: State) -> Tensor:
             observation = Observation(lanes, state, observer)
-            weights = act(observation)
+            try:
+                weights = act(observation)
+            except _TooEarlyError:
+                note_once()
+                weights = {}
             if isinstance(weights, Mapping | pd.Series):
                 for asset in set(weights.keys()).difference(assets):
                     raise unknown(f"asset from the policy '{self.name}',", str(asset), assets)

@@ -4,9 +4,10 @@ from typing import Any
 
 from ..core.errors import RunError
 from ..core.options import given_for
-from ..core.plugins import is_file_spec
+from ..core.plugins import as_spec, is_file_spec
 from ..core.settings import Tuned
 from ..markets import Market
+from .catalogue import POLICIES
 
 _FREE_TO_CHANGE = ("steps",)
 
@@ -20,6 +21,11 @@ def resumed_arguments(
         raise RunError(f"{saved['agent']} trains in one go and keeps no checkpoints, so it cannot resume.")
     if market is None and data["source"] is None:
         raise RunError("This run was trained on a DataFrame. Give the prices again.")
+    if isinstance(spec := agent or saved["agent"], str):
+        # What a spec or a preset says counts as given, so that a change is refused and not passed over.
+        _, cls, in_spec = POLICIES.resolve(spec)
+        preset = getattr(cls, "presets", {}).get(options.get("preset", in_spec.get("preset")), {})
+        settings = {name: value for name, value in settings.items() if name not in in_spec | preset}
     for name, value in settings.items():
         parts = value if isinstance(value, list) else [value]
         if name not in options and any(_is_plugin(part) for part in parts):
@@ -51,6 +57,8 @@ def missing_plugin(setting: str, parts: list[Any]) -> RunError:
 
 def refuse_changes(saved: dict[str, Any], record: dict[str, Any]) -> None:
     before, now = _essentials(saved), _essentials(record)
+    if saved["policy"] is not None and now.get("steps", before["steps"]) < before["steps"]:
+        raise RunError(f"The run has been trained for {before['steps']:,} steps already. Give more --steps.")
     for name, value in before.items():
         if name not in _FREE_TO_CHANGE and _comparable(value) != _comparable(now.get(name)):
             what = (
@@ -75,13 +83,9 @@ def _comparable(value: Any) -> Any:
     if isinstance(value, list):
         return [_comparable(item) for item in value]
     if isinstance(value, dict) and "digest" in value:
-        return value["name"], value["digest"], value.get("settings", {})
+        return value["name"], value["digest"], value["settings"]
     return value
 
 
 def _as_flag(part: Any) -> str:
-    return (
-        part.get("given_as", f"{part['file'] or 'FILE.py'}:{part['name']}")
-        if isinstance(part, dict)
-        else part
-    )
+    return as_spec(part) if isinstance(part, dict) else part

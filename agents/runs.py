@@ -27,7 +27,7 @@ from ..features.catalogue import load_plugin
 from ..markets import Market
 from . import hedge, qd, rl
 from .policy import Plan, Policy
-from .rl.workspace import RECORD, Workspace
+from .rl.workspace import RECORD, UNFINISHED, Workspace
 from .stepping import Stepper
 
 logger = logging.getLogger(__name__)
@@ -84,6 +84,7 @@ class Run(Policy):
         with staged(folder, last=RECORD) as stage:
             (stage / record["weights"]).write_bytes(weights)
             (stage / RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+        (folder / UNFINISHED).unlink(missing_ok=True)
         for outdated in folder.glob(f"weights-{'[0-9a-f]' * 16}.safetensors"):
             if outdated.name != record["weights"]:
                 outdated.unlink()
@@ -98,7 +99,7 @@ def check_destination(folder: Path, *, overwrite: bool) -> None:
         raise RunError(
             f"A run cannot be saved in {folder}: {nearest} is not a folder that can be written to."
         )
-    if not overwrite and (folder / RECORD).exists():
+    if not overwrite and any((folder / name).exists() for name in (RECORD, UNFINISHED)):
         raise RunError(f"{folder} already holds a run. Choose another --out, or add --resume or --overwrite.")
 
 
@@ -109,6 +110,10 @@ def load_run(folder: str | os.PathLike[str], *, features: Sequence[Any] = ()) ->
     plugins = {feature.name: feature for feature in map(load_plugin, filter(_is_plugin, features))}
     with _damage_reported(folder):
         stored = record.pop("policy")
+        if stored is not None and (folder / UNFINISHED).exists():
+            logger.warning(
+                "%s acts as its last finished run. --resume goes on with a later training.", folder
+            )
         if stored is None:
             policy = _unfinished_policy(Workspace(folder, record), plugins)
         else:
@@ -120,11 +125,13 @@ def load_run(folder: str | os.PathLike[str], *, features: Sequence[Any] = ()) ->
         return Run(folder.resolve().name, policy, record)
 
 
-def read_record(folder: Path) -> dict[str, Any]:
-    if not (folder / RECORD).is_file():
+def read_record(folder: Path, *, prefer_unfinished: bool = False) -> dict[str, Any]:
+    """A finished run stays in force until the training that replaces it is done."""
+    names = (UNFINISHED, RECORD) if prefer_unfinished else (RECORD, UNFINISHED)
+    if (path := next((folder / name for name in names if (folder / name).is_file()), None)) is None:
         raise RunError(f"There is no saved run in {folder}: it has no {RECORD}.")
     with _damage_reported(folder):
-        record = json.loads((folder / RECORD).read_bytes())
+        record = json.loads(path.read_bytes())
         if record["format"] > FORMAT:
             raise RunError(
                 f"{folder} has format {record['format']}, from a newer foliogym. Upgrade to open it."
@@ -132,7 +139,7 @@ def read_record(folder: Path) -> dict[str, Any]:
         missing = {"agent", "settings", "seed", "terms", "policy", "training_id"} - record.keys()
         if (
             missing := missing
-            or {"source", "reading", "assets", "start", "end", "digest"} - record["data"].keys()
+            or {"source", "reading", "assets", "selected", "start", "end", "digest"} - record["data"].keys()
         ):
             raise KeyError(*missing)
         return record

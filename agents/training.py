@@ -11,7 +11,7 @@ from typing import Any
 from ..core.errors import SettingError
 from ..core.options import build_each, given_for, values_of
 from ..core.parallel import on_cluster
-from ..core.plugins import Registry, absolute, describe, is_file_spec
+from ..core.plugins import Registry, describe
 from ..core.reading import Reading
 from ..core.settings import Cluster, Runtime, Terms, Tuned, Window
 from ..envs import REWARDS, Scenario
@@ -55,7 +55,7 @@ def train(
     if resume:
         if folder is None or overwrite:
             raise SettingError("--resume needs --out, the folder of the run, and excludes --overwrite.")
-        saved = read_record(folder)
+        saved = read_record(folder, prefer_unfinished=True)
         market, agent, assets, options = resumed_arguments(saved, market, agent, assets, options)
     shared = {name: options.pop(name) for cls in _SHARED for name in given_for(cls, options)}
     window, terms, runtime, where, tuned, _ = build_each(shared, *_SHARED)
@@ -114,6 +114,7 @@ def _record(name: str, policy: Policy, scenario: Scenario) -> dict[str, Any]:
             "source": market.source,
             "reading": dict(market.reading),
             "assets": list(market.assets),
+            "selected": market.assets != market.known_assets,
             "start": market.day(scenario.first + 1),
             "end": market.day(-1),
             "periods_per_year": market.periods_per_year,
@@ -133,11 +134,6 @@ def _settings_of(policy: Policy) -> dict[str, Any]:
 def _plain(value: Any, registry: Registry | None) -> Any:
     if isinstance(value, tuple | list):
         return [_plain(item, registry) for item in value]
-    if (
-        registry
-        and isinstance(value, str)
-        and (is_file_spec(value) or value.partition(":")[0] in registry.installed())
-    ):
-        _, plugin, values = registry.resolve(value)
-        return describe(plugin) | {"settings": values, "given_as": absolute(value)}
+    if registry is not None:
+        return registry.record_of(value)
     return describe(value) if callable(value) else value

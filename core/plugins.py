@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import inspect
 import json
+import logging
 import re
 import sys
 import traceback
@@ -15,10 +16,12 @@ from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from typing import Any
 
-from .errors import FoliogymError, PluginError, unknown
-from .options import parse_pairs
+from .errors import FoliogymError, PluginError, RunError, unknown
+from .options import configured, parse_pairs
 
 # A file may also be a setting's value, as in ppo:reward=my.py:cautious.
+logger = logging.getLogger(__name__)
+
 _FILE_SPEC = re.compile(r"(?![\w-]+:\w+=)(?P<path>.+?\.py)(?::(?P<name>[^:]*))?(?::(?P<settings>.*))?")
 
 
@@ -45,6 +48,16 @@ class Registry:
             with blame(self.kind, name):
                 return entry.load()
         raise unknown(self.kind, name, self.names())
+
+    def record_of(self, spec: Any) -> Any:
+        """`describe` for a plug-in, however it is given. A built-in name stays as it is."""
+        if not isinstance(spec, str):
+            return describe(spec) if callable(spec) else spec
+        if not is_file_spec(spec) and spec.partition(":")[0] not in self.installed():
+            return spec
+        name, plugin, values = self.resolve(spec)
+        with blame(self.kind, name):
+            return describe(configured(plugin, values)) | {"name": name}
 
     def resolve(self, spec: str) -> tuple[str, Any, dict[str, Any]]:
         """The name, object and settings that `name[:settings]` or `file.py:name[:settings]` stands for."""
@@ -86,16 +99,43 @@ def name_of(plugin: Any) -> str:
     return getattr(plugin, "__name__", type(plugin).__name__).strip("<>")
 
 
-def describe(plugin: Any) -> dict[str, str | None]:
-    """What a saved run records of a plug-in: its name, its file, and a digest of its source and settings."""
-    plugin, keywords = (plugin.func, plugin.keywords) if isinstance(plugin, partial) else (plugin, {})
+def describe(plugin: Any) -> dict[str, Any]:
+    """What a saved run records of a plug-in: its name, file and settings, and a digest of its source."""
+    plugin, values = (plugin.func, plugin.keywords) if isinstance(plugin, partial) else (plugin, {})
     code = plugin if inspect.isroutine(plugin) or inspect.isclass(plugin) else type(plugin)
     try:
-        file, source = inspect.getsourcefile(code), inspect.getsource(code)
-        digest = hashlib.sha256(f"{source}{sorted(keywords.items())}".encode()).hexdigest()
+        parameters = inspect.signature(code).parameters
+    except ValueError:  # Written in C.
+        parameters = {}
+    settings = {
+        name: values.get(
+            name, parameter.default if code is plugin else getattr(plugin, name, parameter.default)
+        )
+        for name, parameter in parameters.items()
+    }
+    try:
+        file, digest = (
+            inspect.getsourcefile(code),
+            hashlib.sha256(inspect.getsource(code).encode()).hexdigest(),
+        )
     except (OSError, TypeError):  # Typed at a prompt, so there is no source.
         file = digest = None
-    return {"name": name_of(plugin), "file": file, "digest": digest}
+    plain = {name: value for name, value in settings.items() if isinstance(value, bool | int | float | str)}
+    return {"name": name_of(plugin), "file": file, "settings": plain, "digest": digest}
+
+
+def as_spec(described: Mapping[str, Any]) -> str:
+    """How the command line names a described plug-in."""
+    settings = ",".join(f"{name}={value}" for name, value in described["settings"].items())
+    return f"{described['file'] or 'FILE.py'}:{described['name']}:{settings}".removesuffix(":")
+
+
+def require_same(recorded: Mapping[str, Any], given: Mapping[str, Any], option: str) -> None:
+    """Refuse a plug-in with other settings than a run recorded. Edited code gets a note, as edits are often harmless."""
+    if given["settings"] != recorded["settings"]:
+        raise RunError(f"The run was trained with other settings. Give --{option} {as_spec(recorded)}")
+    if given["digest"] != recorded["digest"]:
+        logger.warning("The code of '%s' is not the code that the run was trained with.", recorded["name"])
 
 
 @contextmanager

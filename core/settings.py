@@ -20,6 +20,19 @@ def _read_list(value: Any) -> Any:
     return [value] if callable(value) else value
 
 
+def _read_plugins(value: Any) -> Any:
+    """As `_read_list`, but the commas between a plug-in's settings stay: my.py:f:a=1,b=2."""
+    if not isinstance(value, str):
+        return _read_list(value)
+    specs: list[str] = []
+    for part in _read_list(value):
+        if specs and ":" in specs[-1] and "=" in specs[-1] and "=" in part and ":" not in part:
+            specs[-1] += f",{part}"
+        else:
+            specs.append(part)
+    return specs
+
+
 def _read_day(value: Any) -> Any:
     return value.isoformat() if isinstance(value, datetime.date) else None if value is None else str(value)
 
@@ -33,7 +46,7 @@ def _read_number_or_name(value: Any) -> Any:
 
 PerAsset = Annotated[float | dict[str, float] | list[float], BeforeValidator(_read_per_asset)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_read_list)]
-NamesOrPlugins = Annotated[tuple[Any, ...], BeforeValidator(_read_list)]
+NamesOrPlugins = Annotated[tuple[Any, ...], BeforeValidator(_read_plugins)]
 Day = Annotated[str | None, BeforeValidator(_read_day)]
 NumberOrName = Annotated[float | str | None, BeforeValidator(_read_number_or_name)]
 Schedule = Literal["daily", "weekly", "monthly", "quarterly", "yearly"]
@@ -86,7 +99,7 @@ class Terms:
 class Runtime:
     """Where the work runs, and its randomness."""
 
-    seed: int = option(0, "Seed of all randomness.", ge=0, lt=2**32)
+    seed: int = option(0, "Seed of all randomness.", ge=0, lt=2**31)
     device: Annotated[str, BeforeValidator(str)] = option(
         "auto", "cpu, cuda, cuda:N, or auto for the one that suits the job."
     )

@@ -40,6 +40,8 @@ class BatchedEnv:
                 f"{scenario.market.day(-1)}. Give more data, a later --end or a shorter --lookback."
             )
         actions, limits = interface.actions, scenario.broker.limits
+        if limits is not None and actions.long_short and limits.forbid_shorts:
+            raise SettingError("--long-short needs a negative --min-weight, or none: it is what caps shorts.")
         if limits is not None and not (actions.with_cash or actions.long_short):
             limits.require_room()
         self.scenario, self.interface, self.num_envs, self.device = (

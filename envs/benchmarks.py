@@ -1,5 +1,6 @@
 """What policies are measured against."""
 
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,7 +13,7 @@ from ..core.options import parse_pairs
 from ..core.settings import Terms
 from ..markets import Market, load_series
 from .broker import Book, Broker
-from .outside import aligned
+from .outside import aligned, first_row_of
 
 # Each leg's tradable fund comes first, then its name in the Dragon study's index data.
 _DRAGON_CASH = ("BIL", "CSH")
@@ -40,8 +41,8 @@ class Benchmark:
 
     def first_row(self, market: Market) -> int:
         """The first close at which the benchmark exists."""
-        if self.series is not None and self.series.index.dtype.kind == market.dates.dtype.kind:
-            return int(market.dates.searchsorted(self.series.index[0]))
+        if self.series is not None:
+            return first_row_of(self.series, market)
         return int(market.select(list(self.weights)).tradable.argmax(axis=0).max()) if self.weights else 0
 
 
@@ -55,7 +56,7 @@ def read_benchmark(spec: str | dict[str, float], market: Market) -> Benchmark:
         return Benchmark(spec, weights, cash=_dragon_member(_DRAGON_CASH, market))
     if spec in market.known_assets:
         return Benchmark(spec, {spec: 1.0})
-    if "=" in spec and ":" not in spec.rpartition("=")[2] and "." not in spec.rpartition(":")[0]:
+    if "=" in spec and not os.path.isfile(spec.rpartition(":")[0]):  # noqa: PTH113
         return _weighted(spec, parse_pairs(spec), market)
     if ":" not in spec:
         raise unknown("benchmark", spec, ["equal", "dragon", *market.known_assets])

@@ -1,6 +1,7 @@
 """What cash earns."""
 
 import numpy as np
+import pandas as pd
 
 from ..core.errors import DataError, SettingError
 from ..markets import Market, load_series
@@ -18,8 +19,7 @@ def cash_series(rate: float | str, market: Market, first: int) -> np.ndarray:
             raise SettingError(f"--cash-rate is a fraction a year: write 0.02 for 2%, not {rate:g}.")
         return (1 + rate) ** (np.arange(len(market)) / periods)
 
-    from_file = ":" in rate and rate not in market.known_assets
-    series = load_series(rate) if from_file else (market.whole or market).select([rate]).close[rate].dropna()
+    series, from_file = cash_values(rate, market), rate not in market.known_assets
     values = aligned(series, f"The cash rate {rate}", market, first, as_written=True)
     values = np.where(np.arange(len(market)) < first, values[first], values)
     if from_file and np.abs(values).max() < _HIGHEST_RATE_IN_A_FILE:
@@ -31,6 +31,12 @@ def cash_series(rate: float | str, market: Market, first: int) -> np.ndarray:
             "If it is in percent, divide it by 100."
         )
     return values
+
+
+def cash_values(rate: str, market: Market) -> pd.Series:
+    if ":" in rate and rate not in market.known_assets:
+        return load_series(rate)
+    return (market.whole or market).select([rate]).close[rate].dropna()
 
 
 def _volatility(prices: np.ndarray, market: Market) -> float:

@@ -37,6 +37,8 @@ class PortfolioEnv(Face, gymnasium.Env[Any, Any]):
         self._tensors = tensors
         self._dates = self.batch.scenario.market.dates.to_numpy()[self.batch.scenario.observed_days]
         self._decision: int | None = None
+        if "seed" in options:
+            gymnasium.Env.reset(self, seed=options["seed"])
 
     @torch.no_grad()
     def reset(
@@ -96,6 +98,8 @@ class PortfolioVectorEnv(Face, VectorEnv[Any, Any, Any]):
         self._tensors = tensors
         self._ended = torch.zeros(num_envs, dtype=torch.bool, device=self.batch.device)
         self._steps = 0
+        if "seed" in options:
+            VectorEnv.reset(self, seed=options["seed"])
 
     @torch.no_grad()
     def reset(

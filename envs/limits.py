@@ -23,6 +23,7 @@ class Limits(NamedTuple):
     most: Tensor
     room: float
     """The sum of the maxima."""
+    forbid_shorts: bool
 
     def require_room(self) -> None:
         """Refuse maxima that a fully invested book cannot meet."""
@@ -63,7 +64,12 @@ def read_limits(terms: Terms, market: Market, device: torch.device) -> Limits | 
         raise SettingError(f"--max-weight is below the minimum for {market.assets[crossed.argmax()]}.")
     if np.nansum(least) > 1 + _SLACK:
         raise SettingError(f"--min-weight adds up to {np.nansum(least):.0%} of the book. Lower it.")
-    return Limits(torch.tensor(least, device=device), torch.tensor(most, device=device), float(most.sum()))
+    return Limits(
+        torch.tensor(least, device=device),
+        torch.tensor(most, device=device),
+        float(most.sum()),
+        bool((least >= 0).all()),
+    )
 
 
 def holdable(

@@ -34,3 +34,9 @@ def aligned(
             f"{market.day(first)} to {market.day(-1)}. Narrow --start and --end."
         )
     return series.reindex(market.dates, method="ffill").to_numpy()
+
+
+def first_row_of(series: pd.Series, market: Market) -> int:
+    """The first close at which the series has a value; 0 if its dates cannot be matched, which `aligned` reports."""
+    comparable = len(series) and series.index.dtype.kind == market.dates.dtype.kind
+    return int(market.dates.searchsorted(series.index[0])) if comparable else 0

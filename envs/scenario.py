@@ -1,6 +1,9 @@
 """A market, a window and the terms of trading: all that a backtest or an episode is played on."""
 
+import os
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,8 +15,9 @@ from ..markets import Market, window_rows
 from ..markets.calendar import scheduled_rows
 from .benchmarks import BenchmarkBook, read_benchmark
 from .broker import Book, Broker
-from .cash import cash_series
+from .cash import cash_series, cash_values
 from .limits import by_name
+from .outside import first_row_of
 
 
 class Scenario:
@@ -22,7 +26,7 @@ class Scenario:
     def __init__(
         self, market: Market, terms: Terms, first: int, last: int, device: torch.device, seed: int = 0
     ) -> None:
-        self.market, terms = market.until(last), by_name(terms, market)
+        self.market, terms = market.until(last), _with_full_paths(by_name(terms, market))
         self.terms, self.first, self.last, self.device, self.seed = terms, first, last, device, seed
         scheduled = scheduled_rows(market.dates, first, last + 1, terms.rebalance)
         self.days: np.ndarray = scheduled[scheduled + terms.lag < last]
@@ -57,7 +61,17 @@ class Scenario:
 
 
 def scenario_rows(market: Market, terms: Terms, window: Window, earliest: int) -> tuple[int, int]:
-    """The window's first and last row. With no start: `earliest`, or later if the benchmark starts later."""
-    return window_rows(
-        market, window, max(earliest, read_benchmark(terms.benchmark, market).first_row(market))
-    )
+    """The window's first and last row. With no start: `earliest`, or once the benchmark and the cash rate exist."""
+    earliest = max(earliest, read_benchmark(terms.benchmark, market).first_row(market))
+    if isinstance(terms.cash_rate, str):
+        earliest = max(earliest, first_row_of(cash_values(terms.cash_rate, market), market))
+    return window_rows(market, window, earliest)
+
+
+def _with_full_paths(terms: Terms) -> Terms:
+    """So that a saved run finds its FILE:COLUMN from any folder."""
+    for name in ("benchmark", "cash_rate"):
+        path, _, column = str(getattr(terms, name)).rpartition(":")
+        if path and os.path.isfile(path):  # noqa: PTH113  Unlike Path.is_file, it takes text of any length.
+            terms = replace(terms, **{name: f"{Path(path).resolve()}:{column}"})
+    return terms

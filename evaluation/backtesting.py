@@ -85,10 +85,15 @@ def prepared(market: Data, policies: Any, assets: Any, options: Mapping[str, Any
     if not settings.walk_forward and (stray := given_for(Folds, options)):
         raise SettingError(f"--{next(iter(stray)).replace('_', '-')} needs --walk-forward.")
     policies, runs, market, terms = gathered(market, policies, assets, options, settings.features)
+    for name in () if runs else [name for name in ("reward", "features") if getattr(settings, name)]:
+        for label in (
+            label for label, policy in policies.items() if policy.needs_fit and hasattr(policy, name)
+        ):
+            raise SettingError(
+                f"--{name} only supplies the plug-ins of saved runs. Write {label}:{name}=... or use train."
+            )
     if settings.walk_forward:
-        policies |= {
-            label: untrained(run, [*settings.features, settings.reward]) for label, run in runs.items()
-        }
+        policies |= {label: untrained(run, settings.features, settings.reward) for label, run in runs.items()}
 
     seen = {
         label: last_seen(market, policy, settings.tuned_until, runs.get(label))
@@ -143,8 +148,8 @@ class Seen(NamedTuple):
 
 
 def last_seen(market: Market, policy: Policy, tuned_until: str | None, run: Run | None) -> Seen:
-    if tuned_until is not None and tuned_until.isdigit() == isinstance(market.dates, pd.DatetimeIndex):
-        raise SettingError(f"--tuned-until must be a day such as {market.day(-1)}, not '{tuned_until}'.")
+    if tuned_until is not None:
+        last_row_by(market, tuned_until, "tuned-until")
     days = [("fitted", policy.fitted_until), ("tuned", tuned_until)]
     days.append(("tuned", run.record.get("tuned_until") if run else None))
     uses = (Seen(_last_row(day, market), f"{verb} on days up to {day}") for verb, day in days)
@@ -202,13 +207,15 @@ def checked(label: str, plan: Plan, scenario: Scenario) -> Plan:
             ~np.isfinite(net),
             f"are not numbers, for {some_of(np.array(scenario.market.assets)[~np.isfinite(row)])}",
         )
+    limits = scenario.broker.limits
+    if shorts and limits is not None and limits.forbid_shorts:
+        logger.warning("%s wants short positions, which --min-weight forbids.", label)
     if shorts:
         gross = np.abs(targets) @ ones
         refuse(gross > MOST_GROSS_EXPOSURE, f"come to {gross.max():g} times wealth. Weights are fractions")
         return Plan(targets, trades)
     too_much = net > 1 + _ROUNDING
     refuse(too_much, f"add up to {net[too_much.argmax()]:g}. Without short positions, the most is 1")
-    limits = scenario.broker.limits
     if limits is not None and (net if trades is None else net[trades]).min(initial=1) > 1 - 1e-9:
         limits.require_room()
     return Plan(targets / np.maximum(net, 1)[:, None] if net.max() > 1 + 1e-12 else targets, trades)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..agents import Run
-from ..core.errors import SettingError
+from ..core.errors import SettingError, some_of
 from ..core.options import build, given_for, options_of
 from ..core.reading import Reading
 from ..core.settings import Terms
@@ -42,10 +42,24 @@ def inherited_market(data: Data, assets: Any, options: Mapping[str, Any], runs: 
             )
     market = load_market(data, assets, **reading)
 
-    if assets is None and same_data and not isinstance(data, Market):
-        trained = _agreed("assets", {label: sorted(record["assets"]) for label, record in same_data.items()})
-        if set(trained) < set(market.assets):
-            market = load_market(market, next(iter(same_data.values()))["assets"])
+    if assets is None and not isinstance(data, Market):
+        # A choice of assets holds for any file that has them all, such as today's download.
+        chosen = {
+            label: record["assets"]
+            for label, record in records.items()
+            if set(record["assets"]) <= set(market.assets)
+        }
+        if any(label in same_data or records[label]["selected"] for label in chosen):
+            trained = _agreed("assets", {label: sorted(names) for label, names in chosen.items()})
+            if len(trained) < len(market.assets):
+                market = load_market(market, next(iter(chosen.values())))
+        for label, record in records.items():
+            if differing := set(record["assets"]) ^ set(market.assets):
+                logger.warning(
+                    "%s was trained on other assets. The data differs in %s.",
+                    label,
+                    some_of(sorted(differing)),
+                )
     for label, record in same_data.items():
         if tuple(record["assets"]) == market.assets:
             row = last_row_by(market, record["end"])

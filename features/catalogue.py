@@ -73,7 +73,7 @@ def resolve_features(specs: Iterable[Any], market: Market) -> tuple[Feature, ...
         if names.count(feature.name) > 1:
             raise SettingError(f"Two features are named '{feature.name}'.")
         if feature.kind in ("indicator", "plug-in"):
-            _refuse_look_ahead(feature, market)
+            refuse_look_ahead(feature, market)
     return tuple(features)
 
 
@@ -136,7 +136,7 @@ def _scale_free_indicator(market: Market, name: str) -> np.ndarray:
     return values / market.prices if indicators.in_price_units(name) else values
 
 
-def _refuse_look_ahead(feature: Feature, market: Market) -> None:
+def refuse_look_ahead(feature: Feature, market: Market) -> None:
     whole = feature.values(market)
     for cut in _AUDIT_CUTS:
         row = int(cut * (len(market) - 1))

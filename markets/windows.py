@@ -26,9 +26,9 @@ def window_rows(market: Market, window: Window, earliest: int = 0) -> tuple[int,
     return first, last
 
 
-def last_row_by(market: Market, day: str) -> int:
+def last_row_by(market: Market, day: str, option: str = "end") -> int:
     """The last row on or before `day`; -1 if the data starts later."""
-    return _rows_of(market, day, "end").stop - 1
+    return _rows_of(market, day, option).stop - 1
 
 
 def holdout_row(first: int, last: int) -> int:

@@ -1,7 +1,6 @@
 """A trained network as a policy, and its form in a saved run."""
 
 import copy
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -9,15 +8,13 @@ import torch
 from torch import Tensor
 
 from ...core.errors import RunError
-from ...core.plugins import describe
+from ...core.plugins import as_spec, describe, require_same
 from ...envs.actions import ActionMap
 from ...envs.interface import Interface
 from ...features import Feature
 from ...features.catalogue import built_in_feature
 from ..acting import Agent
 from .networks import Network, make_network
-
-logger = logging.getLogger(__name__)
 
 
 class NetworkAgent(Agent):
@@ -104,8 +101,7 @@ def _restore_feature(entry: dict[str, Any], plugins: Mapping[str, Feature]) -> F
     if name not in plugins:
         raise RunError(
             f"This run needs the feature plug-in '{name}', and a run never imports code by itself. "
-            f"Add --features {entry['file'] or 'FILE.py'}:{name}"
+            f"Add --features {as_spec(entry)}"
         )
-    if describe(plugins[name].function)["digest"] != entry["digest"]:
-        logger.warning("The code of the feature '%s' is not the code that the run was trained with.", name)
+    require_same(entry, describe(plugins[name].function), "features")
     return plugins[name]

@@ -1,4 +1,4 @@
-"""The files of a training under way: checkpoints, logs, and a `run.json` that says it is unfinished."""
+"""The files of a training under way: checkpoints, logs, and a record beside that of any finished run."""
 
 import csv
 import importlib.util
@@ -15,7 +15,7 @@ from ...core.errors import RunError
 from ...core.files import staged
 from ...core.trees import read_tree, to_bytes
 
-RECORD = "run.json"
+RECORD, UNFINISHED = "run.json", "unfinished.json"
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Workspace:
             raise RunError(f"The checkpoint {path} is damaged ({error}).") from error
 
     def write(self, seed: int, checkpoint: Mapping[str, Any], log: Sequence[Mapping[str, Any]]) -> None:
-        with staged(self.folder, last=RECORD) as stage:
+        with staged(self.folder, last=UNFINISHED) as stage:
             for name in ("checkpoints", "logs"):
                 (stage / name).mkdir()
             (stage / self._checkpoint_name(seed)).write_bytes(to_bytes(checkpoint))
@@ -46,7 +46,7 @@ class Workspace:
                 table = csv.DictWriter(file, list(dict.fromkeys(name for row in log for name in row)))
                 table.writeheader()
                 table.writerows(log)
-            (stage / RECORD).write_text(
+            (stage / UNFINISHED).write_text(
                 json.dumps(self.record | {"policy": None}, indent=2), encoding="utf-8"
             )
 

@@ -56,9 +56,11 @@ def test_a_backtest_keeps_the_runs_data_and_terms_and_starts_after_its_training(
 
 def test_runs_that_disagree_need_an_option(folder):
     runs = [folder / "shared", folder / "flat"]
+    with pytest.raises(SettingError, match=r"disagree.*--assets"):
+        backtest(PRICES, runs)
     with pytest.raises(SettingError, match=r"disagree.*--cost-bps"):
-        backtest(PRICES, runs, lag=0)
-    assert len(backtest(PRICES, runs, lag=0, cost_bps=1).metrics) == 3
+        backtest(PRICES, runs, assets=list(PRICES), lag=0)
+    assert len(backtest(PRICES, runs, assets=list(PRICES), lag=0, cost_bps=1).metrics) == 3
 
 
 def test_an_overlap_with_training_is_refused_or_labelled(folder):
