@@ -1,11 +1,14 @@
 """Choice of device."""
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 import torch
 
 from .errors import SettingError, unknown
+
+_PIECE_VALUES = 2**19
 
 
 def shared_tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
@@ -15,6 +18,18 @@ def shared_tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
         array = array.copy()
     with warnings.catch_warnings(action="ignore"):  # torch warns of read-only arrays.
         return torch.from_numpy(array).to(device)
+
+
+def in_pieces(
+    function: Callable[..., torch.Tensor], *batches: torch.Tensor, values_per_row: int
+) -> torch.Tensor:
+    """`function(*batches)`, on a CPU a few rows at a time: large temporaries cost more in page faults than in work."""
+    rows = max(_PIECE_VALUES // values_per_row, 1)
+    if not batches[0].is_cpu or len(batches[0]) <= rows:
+        return function(*batches)
+    return torch.cat(
+        [function(*pieces) for pieces in zip(*(batch.split(rows) for batch in batches), strict=True)]
+    )
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

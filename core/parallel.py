@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -83,6 +84,8 @@ def run_each(jobs: Sequence[Callable[[], T]], description: str, *, in_parallel: 
     results, level = [], logging.getLogger("foliogym").getEffectiveLevel()
     local = {"backend": "loky", "inner_max_num_threads": cores // workers}
     backend: Any = {"backend": "dask", "client": client} if client else local
+    # joblib replaces a worker whose memory has grown, as torch's does, and warns although nothing is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
     with joblib.parallel_config(**backend), progress(description, len(jobs)) as advance:
         # A job is packed into its function. Dask would keep an argument on one worker, and lose it with that.
         finished: Any = joblib.Parallel(workers, return_as="generator", batch_size=1)(  # pyright: ignore[reportArgumentType]

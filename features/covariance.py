@@ -5,6 +5,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from ..core.devices import in_pieces
 from ..markets import Market
 
 _CHUNK_VALUES = 2**21
@@ -47,6 +48,9 @@ class RollingCovariance:
 
     def with_portfolio(self, rows: Tensor, weights: Tensor) -> Tensor:
         """Each asset's covariance with a portfolio per lane: (lanes, assets)."""
+        return in_pieces(self._with_portfolio, rows, weights, values_per_row=self._windows[0].numel())
+
+    def _with_portfolio(self, rows: Tensor, weights: Tensor) -> Tensor:
         windows = self._windows.index_select(0, rows)
         portfolio = weights.unsqueeze(1) @ windows.mT
         centred = portfolio - portfolio.mean(dim=-1, keepdim=True)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from ...core.devices import in_pieces
 from ...envs.actions import LOGIT_SCALE
 from ...envs.interface import Interface
 
@@ -64,6 +65,10 @@ class SharedNetwork(Network):
         self.critic = _dense(interface.rows, hidden, 1, output_gain=0.01)
 
     def actions(self, observations: Tensor) -> Tensor:
+        assets = observations.shape[1] // self._rows
+        return in_pieces(self._actions, observations, values_per_row=assets * self.mix.in_features)
+
+    def _actions(self, observations: Tensor) -> Tensor:
         assets, shares = self._by_asset(observations)
         encoded = self.encode(assets).relu()
         pooled = shares @ encoded
