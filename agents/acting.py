@@ -45,10 +45,9 @@ class Agent(Policy):
 
     def stepper(self, scenario: Scenario, make_lanes: Callable[..., Lanes] = Lanes) -> Stepper:
         familiar, actions = self._as_trained(scenario), self.interface.actions
+        # A plug-in may have been edited since training, or peek only on other data.
         for feature in self.interface.features:
-            if (
-                feature.kind == "plug-in"
-            ):  # It may have been edited since training, or peek only on other data.
+            if feature.kind == "plug-in":
                 refuse_look_ahead(feature, familiar.market)
         lanes = make_lanes(familiar, gross_exposure=actions.gross_exposure)
         observer = Observer(replace(self.interface, assets=familiar.market.assets), lanes)

@@ -36,6 +36,7 @@ POLICIES = Registry(
         "skfolio": ".optimisers:Skfolio",
         **online.NAMES,
         **rl.NAMES,
+        "oracle": ".oracle:Oracle",
         **qd.NAMES,
         **hedge.NAMES,
     },

@@ -1,11 +1,10 @@
 """Policies that learn nothing."""
 
-import zlib
-
 import numpy as np
 
 from ..core.errors import SettingError
 from ..core.options import option, settings
+from ..core.seeding import asset_streams
 from ..envs import Scenario
 from ..envs.benchmarks import equal_weights
 from ..envs.limits import per_asset
@@ -52,8 +51,7 @@ class Random(Policy):
 
     def plan(self, scenario: Scenario) -> Plan:
         market, seed = scenario.market, scenario.seed if self.seed is None else self.seed
-        # A stream per ticker keeps the draws the same when assets are added or reordered.
-        streams = (np.random.default_rng([seed, zlib.crc32(asset.encode())]) for asset in market.assets)
+        streams = asset_streams(seed, market.assets)
         draws = np.column_stack([stream.random(len(market))[scenario.days] for stream in streams])
         draws *= market.listed[scenario.days]
         return Plan(draws / np.maximum(draws.sum(axis=1, keepdims=True), 1e-300))

@@ -33,6 +33,8 @@ from .stepping import Stepper
 logger = logging.getLogger(__name__)
 
 FORMAT = 1
+_KEYS = {"agent", "settings", "seed", "terms", "policy", "training_id"}
+_DATA_KEYS = {"source", "reading", "assets", "selected", "start", "end", "digest"}
 
 # The only classes that a run can name. Each has `to_record()` and `from_record(record, tensors, plugins)`.
 _STORABLE = rl.STORABLE | qd.STORABLE | hedge.STORABLE
@@ -136,11 +138,7 @@ def read_record(folder: Path, *, prefer_unfinished: bool = False) -> dict[str, A
             raise RunError(
                 f"{folder} has format {record['format']}, from a newer foliogym. Upgrade to open it."
             )
-        missing = {"agent", "settings", "seed", "terms", "policy", "training_id"} - record.keys()
-        if (
-            missing := missing
-            or {"source", "reading", "assets", "selected", "start", "end", "digest"} - record["data"].keys()
-        ):
+        if missing := _KEYS - record.keys() or _DATA_KEYS - record["data"].keys():
             raise KeyError(*missing)
         return record
 

@@ -1,11 +1,10 @@
 """Weights that were decided elsewhere."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from ..core.errors import DataError, unknown
+from ..core.spreadsheets import from_text
 from ..envs import Scenario
 from ..markets import Market
 from ..markets.calendar import day_text
@@ -21,9 +20,7 @@ class WeightTable(Policy):
             raise DataError(
                 f"The weights have two rows for {day_text(weights.index[weights.index.duplicated()][0])}."
             )
-        # Saved results put a quote before a name that a spreadsheet would run.
-        weights = weights.rename(columns=lambda name: re.sub(r"^'(?=[=+@-])", "", str(name)))
-        self.weights = weights.sort_index()
+        self.weights = weights.rename(columns=from_text).sort_index()
         if np.isnan(self.weights.to_numpy(dtype=float)).any():
             self.weights = self.weights.dropna(how="all").fillna(0)
         if self.weights.empty:

@@ -33,7 +33,7 @@ def in_pieces(
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
-    """Whether small networks gain from bfloat16. On a GPU, its casts cost more than it saves."""
+    """Whether this is a CPU with bfloat16 instructions. A gain on a GPU has not been measured."""
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 

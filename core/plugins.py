@@ -19,9 +19,9 @@ from typing import Any
 from .errors import FoliogymError, PluginError, RunError, unknown
 from .options import configured, parse_pairs
 
-# A file may also be a setting's value, as in ppo:reward=my.py:cautious.
 logger = logging.getLogger(__name__)
 
+# A file may also be a setting's value, as in ppo:reward=my.py:cautious.
 _FILE_SPEC = re.compile(r"(?![\w-]+:\w+=)(?P<path>.+?\.py)(?::(?P<name>[^:]*))?(?::(?P<settings>.*))?")
 
 

@@ -1,9 +1,16 @@
-"""Torch's random numbers, seeded for one job."""
+"""Seeded random numbers."""
 
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
+
+
+def asset_streams(seed: int, assets: Iterable[str]) -> Iterator[np.random.Generator]:
+    """A stream per ticker keeps the draws the same when assets are added or reordered."""
+    return (np.random.default_rng([seed, zlib.crc32(asset.encode())]) for asset in assets)
 
 
 @contextmanager

@@ -109,6 +109,11 @@ class Reward:
                 self.function = copy.deepcopy(self.source)  # Envs must not share one memory.
         self._finite: Tensor | None = None
 
+    @property
+    def memory(self) -> dict[str, Any]:
+        """The live attributes of a reward that has state; empty for a plain function."""
+        return vars(self.function) if hasattr(self.function, "reset") else {}
+
     def reset(self, mask: Tensor) -> None:
         if hasattr(self.function, "reset"):
             with blame("reward", self.name):

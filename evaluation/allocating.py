@@ -22,6 +22,7 @@ from ..core.options import build_each
 from ..core.parallel import on_cluster
 from ..core.reading import Reading
 from ..core.settings import AllocationSettings, Cluster, Runtime, Terms, Window
+from ..core.spreadsheets import as_text
 from ..envs import Scenario
 from ..envs.lanes import Lanes, State
 from ..envs.scenario import scenario_rows
@@ -32,7 +33,6 @@ from ..markets.loading import Data
 from .backtesting import checked, gathered, last_seen
 from .holdings import Holdings, orders_for, read_holdings
 from .look_ahead import refuse_peeking
-from .tables import _as_text
 from .walk_forward import fitted_before
 
 logger = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ class Allocation:
             }
             table = table.join(self.orders.drop(columns="target").rename(columns=names))
         with staged(path.parent) as stage:
-            table.rename(index=_as_text).to_csv(stage / path.name)
+            table.rename(index=as_text).to_csv(stage / path.name)
 
 
 def allocate(market: Data = None, policy: Any = None, *, assets: Any = None, **options: Any) -> Allocation:

@@ -45,7 +45,7 @@ def backtest(market: Data = None, policies: Any = (), *, assets: Any = None, **o
     setup = prepared(market, policies, assets, options)
     scenario, plans, member_plans = setup.scenario, {}, {}
     for label, policy in setup.policies.items():
-        if setup.audit:
+        if setup.settings.audit:
             refuse_peeking(label, policy, scenario)
         if members := [member.plan(scenario) for member in policy.components]:
             member_plans[label] = [checked(label, plan, scenario) for plan in members]
@@ -72,7 +72,6 @@ class Setup(NamedTuple):
     policies: dict[str, Policy]
     in_sample: list[str]
     trials: int
-    audit: bool
     asked: dict[str, Policy]
     """The policies before fitting."""
     settings: EvaluationSettings
@@ -85,13 +84,8 @@ def prepared(market: Data, policies: Any, assets: Any, options: Mapping[str, Any
     if not settings.walk_forward and (stray := given_for(Folds, options)):
         raise SettingError(f"--{next(iter(stray)).replace('_', '-')} needs --walk-forward.")
     policies, runs, market, terms = gathered(market, policies, assets, options, settings.features)
-    for name in () if runs else [name for name in ("reward", "features") if getattr(settings, name)]:
-        for label in (
-            label for label, policy in policies.items() if policy.needs_fit and hasattr(policy, name)
-        ):
-            raise SettingError(
-                f"--{name} only supplies the plug-ins of saved runs. Write {label}:{name}=... or use train."
-            )
+    if not runs:
+        _refuse_ignored_plugins(policies, settings)
     if settings.walk_forward:
         policies |= {label: untrained(run, settings.features, settings.reward) for label, run in runs.items()}
 
@@ -126,7 +120,16 @@ def prepared(market: Data, policies: Any, assets: Any, options: Mapping[str, Any
                 [fitted[label]] = fitted_before(label, policy, scenario, [first], device)
 
     trials = max([settings.trials, *(run.record.get("trials", 0) for run in runs.values())])
-    return Setup(scenario, fitted, in_sample, trials, settings.audit, policies, settings)
+    return Setup(scenario, fitted, in_sample, trials, policies, settings)
+
+
+def _refuse_ignored_plugins(policies: Mapping[str, Policy], settings: EvaluationSettings) -> None:
+    for name in ("reward", "features"):
+        for label, policy in policies.items():
+            if getattr(settings, name) and policy.needs_fit and hasattr(policy, name):
+                raise SettingError(
+                    f"--{name} only supplies the plug-ins of saved runs. Write {label}:{name}=... or use train."
+                )
 
 
 def gathered(

@@ -7,11 +7,9 @@ import pandas as pd
 
 from ..agents.catalogue import label_policies
 from ..agents.oracle import Oracle
-from ..markets.synthetic import Process, read_process
+from ..markets.synthetic import WARM_UP, Process, read_process
 from .backtesting import backtest
 from .result import BENCHMARK, Result
-
-_WARM_UP = 252
 
 
 def expected_growth(result: Result, process: Process) -> pd.Series:
@@ -30,14 +28,14 @@ def edge_captured(data: str, policies: Any, *, bars: int = 20_000, **options: An
 
     `share` is a policy's expected growth over equal weight's, as a share of the oracle's on the same terms.
     """
-    process = read_process(data).another_path(bars + _WARM_UP + 1)
+    process = read_process(data).another_path(bars + WARM_UP + 1)
     market = process.market()
     everyone = label_policies(policies, options.get("features", ())) | {"oracle": Oracle()}
     # The path is new, so no date on it was trained on.
     result = backtest(
         market,
         everyone,
-        **options | {"start": market.day(_WARM_UP + 1), "in_sample": True, "benchmark": "equal"},
+        **options | {"start": market.day(WARM_UP + 1), "in_sample": True, "benchmark": "equal"},
     )
     growth = expected_growth(result, process)
     edge = growth - growth[BENCHMARK]

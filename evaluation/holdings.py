@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 
 from ..core.errors import DataError, SettingError, some_of, unknown
+from ..core.spreadsheets import from_text
 from ..envs.ledger import Fees, trade
 from ..envs.limits import MOST_GROSS_EXPOSURE
 from ..markets import Market
@@ -117,8 +118,7 @@ def _table(source: Any) -> pd.DataFrame:
     table = table.rename(columns=_column_name).dropna(how="all")
     if "asset" not in table or table.columns.has_duplicates or table["asset"].hasnans:
         raise DataError("The holdings need a column asset with a name in each row, and no column twice.")
-    # Saved results put a quote before a name that a spreadsheet would run.
-    names = table["asset"].astype(str).str.strip().str.replace(r"^'(?=[=+@-])", "", regex=True)
+    names = table["asset"].astype(str).str.strip().map(from_text)
     if names.duplicated().any():
         raise DataError(f"The holdings name {some_of(names[names.duplicated()])} more than once.")
     try:

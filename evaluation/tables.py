@@ -6,8 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..core.files import staged
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+from ..core.spreadsheets import as_text
 
 
 def write_tables(
@@ -20,18 +19,13 @@ def write_tables(
                 table.to_csv(stage / f"{name}.csv")
         (stage / "weights").mkdir()
         for label, frame in weights.items():
-            frame.rename(columns=_as_text).to_csv(stage / "weights" / f"{label}.csv")
+            frame.rename(columns=as_text).to_csv(stage / "weights" / f"{label}.csv")
     for file in (folder / "weights").glob("*.csv"):
         if file.stem in earlier - weights.keys():
             file.unlink()
     for name, table in tables.items():
         if earlier and table.empty:
             (folder / f"{name}.csv").unlink(missing_ok=True)
-
-
-def _as_text(name: str) -> str:
-    """Keep a spreadsheet from running a name as a formula."""
-    return f"'{name}" if name.startswith(_FORMULA_STARTS) else name
 
 
 def _earlier_labels(folder: Path) -> set[str]:

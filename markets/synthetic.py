@@ -14,7 +14,7 @@ from ..core.errors import SettingError, unknown
 from ..core.options import build, option, parse_pairs, settings, values_of
 from .market import Market
 
-_WARM_UP = 252
+WARM_UP = 252
 _MATCHED_BARS = 1000
 
 
@@ -174,7 +174,7 @@ class Kelly(Process):
 
     def returns(self, rng: np.random.Generator) -> np.ndarray:
         draws = rng.standard_normal((self.bars - 1, self.assets))
-        for block in np.split(draws, range(_WARM_UP, len(draws), _MATCHED_BARS)):
+        for block in np.split(draws, range(WARM_UP, len(draws), _MATCHED_BARS)):
             if len(block) > self.assets:
                 block -= block.mean(axis=0)
                 block[:] = np.linalg.solve(np.linalg.cholesky(block.T @ block / len(block)), block.T).T

@@ -1,13 +1,12 @@
 """Cover's universal portfolio, from a sample of the constant portfolios."""
 
-import zlib
-
 import numpy as np
 import torch
 
 from ...core.errors import SettingError
 from ...core.options import option, settings
 from ...core.progress import progress
+from ...core.seeding import asset_streams
 from ...envs import Scenario
 from ..policy import Plan, Policy
 from .optimum import room_on
@@ -52,6 +51,5 @@ class UP(Policy):
                 f"up cannot hold {self.samples:,} samples of {len(assets):,} assets. "
                 f"Use at most up:samples={_MOST_DRAWS // len(assets)}."
             )
-        # A stream per ticker keeps the draws the same when assets are added or reordered.
-        streams = (np.random.default_rng([seed, zlib.crc32(asset.encode())]) for asset in assets)
+        streams = asset_streams(seed, assets)
         return np.stack([stream.standard_exponential(self.samples) for stream in streams])

@@ -7,6 +7,5 @@ NAMES = {
     "sac": ".rl.stock:SACAgent",
     "td3": ".rl.stock:TD3Agent",
     "ddpg": ".rl.stock:DDPGAgent",
-    "oracle": ".oracle:Oracle",
 }
 STORABLE = {"NetworkAgent": ".rl.network_agent", "Ensemble": ".rl.ensemble"}

@@ -75,9 +75,8 @@ class DirectTrainer(Trainer):
 
         self._figures.copy_(torch.stack([mean_reward.detach().float(), norm]))
         env.pin_state(self._state)
-        if not env.reward.built_in and hasattr(env.reward.function, "reset"):
-            memory = vars(env.reward.function)
-            memory.update(_detached(memory))
+        if not env.reward.built_in:
+            env.reward.memory.update(_detached(env.reward.memory))
 
     def _no_gradient(self) -> PluginError:
         return PluginError(

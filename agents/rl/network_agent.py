@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ...core.errors import RunError
 from ...core.plugins import as_spec, describe, require_same
+from ...core.seeding import seeded
 from ...envs.actions import ActionMap
 from ...envs.interface import Interface
 from ...features import Feature
@@ -76,7 +77,7 @@ class NetworkAgent(Agent):
             benchmark=record["benchmark"],
             seen_until=record["seen_until"],
         )
-        with torch.random.fork_rng(devices=[]):  # Opening a run must not disturb the caller's random numbers.
+        with seeded(0, torch.device("cpu")):  # Opening a run must not disturb the caller's random numbers.
             network = make_network(record["network"], interface, record["hidden"])
         network.load_state_dict(tensors)
         return cls(

@@ -31,9 +31,7 @@ class Trainer:
         return scheduled(*self._rates, done)
 
     def state(self) -> dict[str, Any]:
-        reward = self.env.reward.function
-        memory = vars(reward) if hasattr(reward, "reset") else {}
-        device = self.env.device
+        memory, device = self.env.reward.memory, self.env.device
         return {
             "parts": {name: part.state_dict() for name, part in self.parts.items()},
             "lanes": tuple(self.env.state),
@@ -52,10 +50,12 @@ class Trainer:
         for name, value in state["reward"].items():
             setattr(self.env.reward.function, name, value)
         device = self.env.device
-        if (random := state["random"].get(device.type)) is not None:
-            torch.cuda.set_rng_state(random.cpu(), device) if device.type == "cuda" else torch.set_rng_state(
-                random
-            )
+        if (random := state["random"].get(device.type)) is None:
+            return
+        if device.type == "cuda":
+            torch.cuda.set_rng_state(random.cpu(), device)
+        else:
+            torch.set_rng_state(random)
 
 
 def scheduled(first: float, final: float | None, done: float) -> float:

@@ -62,7 +62,7 @@ class Validator:
         )
         self._env = BatchedEnv(scenario, interface, len(starts), reward)
         self._years = (scenario.last - scenario.first) / scenario.periods_per_year
-        actions = interface.actions.size(len(interface.assets))
+        actions = self._env.action_size
         self._untrained = self._play(lambda observations: observations.new_zeros(len(starts), actions))
 
     def score(self, actor: Callable[[Tensor], Tensor]) -> Score:
