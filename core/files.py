@@ -25,3 +25,8 @@ def staged(folder: Path, last: str = "") -> Iterator[Path]:
             destination = folder / file.relative_to(stage)
             destination.parent.mkdir(parents=True, exist_ok=True)
             file.replace(destination)
+
+
+def write_text(path: Path, text: str) -> None:
+    with staged(path.parent) as stage:
+        (stage / path.name).write_text(text, encoding="utf-8")

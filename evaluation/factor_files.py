@@ -9,6 +9,7 @@ import pandas as pd
 from ..core.errors import DataError, some_of
 from ..markets.layouts import as_numbers, by_date
 from ..markets.reading import read_table
+from ..markets.returns import MISSING_PERCENT
 
 Factors = pd.DataFrame | str | os.PathLike[str]
 
@@ -17,7 +18,6 @@ _NAMES = {
     **dict.fromkeys(("mom", "umd", "wml"), "mom"),
     **{name: name for name in ("smb", "hml", "rmw", "cma", "rf")},
 }
-_MISSING = (-99.99, -999)  # As in Kenneth French's library.
 # The market's monthly returns spread by about 0.045, and its daily ones, in percent, by about 1.
 _MOST_AS_FRACTION = 0.3
 _DAY = pd.Timedelta(days=1)
@@ -39,7 +39,7 @@ def read_factors(source: Factors) -> pd.DataFrame:
         )
     if table.index.has_duplicates:
         raise DataError(f"The factors have two rows for {table.index[table.index.duplicated()][0]:%Y-%m-%d}.")
-    table = table.mask(table.isin(_MISSING))
+    table = table.mask(table.isin(MISSING_PERCENT))
     if (table["market"].dropna() > 0).all():
         raise DataError("The market factor is never negative. A factor file holds returns, not prices.")
     return monthly_returns(table / 100 if table["market"].std() > _MOST_AS_FRACTION else table)

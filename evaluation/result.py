@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..agents import Plan, Policy
 from ..core.errors import some_of
-from ..core.files import staged
+from ..core.files import write_text
 from ..core.settings import EvaluationSettings
 from ..envs import Scenario
 from ..envs.broker import Book
@@ -145,9 +145,8 @@ class Result:
         """Write the verdict, tables and charts as one page that opens offline, with regressions on any `factors`."""
         from .report import render
 
-        file, page = Path(file).expanduser(), render(self, factors)
-        with staged(file.parent) as stage:
-            (stage / file.name).write_text(page, encoding="utf-8")
+        file = Path(file).expanduser()
+        write_text(file, render(self, factors))
         return file
 
     def save(self, folder: str | os.PathLike[str], factors: "Factors | None" = None) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import RunError
-from ..core.files import staged
+from ..core.files import write_text
 
 FORMAT = 1
 
@@ -40,11 +40,6 @@ def open_study(folder: Path, definition: dict[str, Any]) -> dict[int, Trial]:
 
 def save_trial(folder: Path, number: int, trial: Trial) -> None:
     write_text(folder / "trials" / f"{number:05}.json", json.dumps(trial))
-
-
-def write_text(path: Path, text: str) -> None:
-    with staged(path.parent) as stage:
-        (stage / path.name).write_text(text, encoding="utf-8")
 
 
 def _checked(trial: Trial, definition: dict[str, Any]) -> Trial:

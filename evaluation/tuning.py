@@ -1,6 +1,5 @@
 """`tune`: search a policy's settings with Optuna, on validation folds that end before the test."""
 
-import json
 import logging
 import os
 import warnings
@@ -18,7 +17,9 @@ from ..agents import Policy, Run, make_policy
 from ..agents.custom import CustomPolicy
 from ..agents.portable import fitting_device, portable
 from ..agents.table import WeightTable
+from ..core.config_files import toml_lines
 from ..core.errors import FoliogymError, SettingError
+from ..core.files import write_text
 from ..core.options import build_each, given_for, options_of, values_of
 from ..core.parallel import on_cluster, run_each
 from ..core.plugins import absolute, describe, with_settings
@@ -33,7 +34,7 @@ from .backtesting import backtest
 from .overfitting import overfitting_probability
 from .result import BENCHMARK
 from .search_space import Space, distributions, read_space
-from .study import Trial, open_study, save_trial, write_text
+from .study import Trial, open_study, save_trial
 
 logger = logging.getLogger(__name__)
 
@@ -257,14 +258,7 @@ def _config(spec: str, tuning: Tuning, market: Market, shared: Mapping[str, Any]
     best = with_settings(absolute(spec), tuning.best)
     data = {"data": market.source, "assets": market.whole and list(market.assets), **market.reading}
     values = {"policies": [best], **tuning.used_up, **data, **shared}
-    lines = [f"{name} = {_toml(value)}" for name, value in values.items() if value is not None]
+    lines = toml_lines(values)
     if make_policy(best)[1].needs_fit:
-        lines += ["", "[train]", f"agent = {_toml(best)}", f"end = {_toml(tuning.last_day)}"]
+        lines += ["", "[train]", *toml_lines({"agent": best, "end": tuning.last_day})]
     return "\n".join(lines) + "\n"
-
-
-def _toml(value: Any) -> str:
-    """TOML's strings, numbers and lists are JSON's."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
-    return json.dumps(value, ensure_ascii=False)

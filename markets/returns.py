@@ -6,14 +6,14 @@ import pandas as pd
 from ..core.errors import DataError
 from .calendar import day_text, periods_per_year
 
-_MISSING_PERCENT = (-99.99, -999)  # As in Kenneth French's library.
+MISSING_PERCENT = (-99.99, -999)  # As in Kenneth French's library.
 _HIGHEST_VOLATILITY = 2.5
 
 
 def prices_from(table: pd.DataFrame, kind: str) -> pd.DataFrame:
     """Prices that are 1 on the bar before each asset's first return."""
     if kind == "percent-returns":
-        table = table.mask(table.isin(_MISSING_PERCENT)) / 100
+        table = table.mask(table.isin(MISSING_PERCENT)) / 100
     with np.errstate(over="ignore"):
         returns = (
             np.expm1(table.to_numpy()) if kind == "log-returns" else table.to_numpy() - (kind == "relatives")

@@ -65,8 +65,8 @@ class Process:
         given = ",".join(f"{name}={value}" for name, value in values_of(self).items())
         return Market(close, 252.0, source=f"synthetic:{self.name}:{given}")
 
-    def another_path(self, bars: int, number: int = 0) -> "Process":
-        return replace(self, bars=bars, seed=self.seed + 1_000_003 * (number + 1))
+    def another_path(self, bars: int) -> "Process":
+        return replace(self, bars=bars, seed=self.seed + 1_000_003)
 
 
 @settings

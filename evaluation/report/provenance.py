@@ -7,6 +7,7 @@ from typing import Any
 
 from ...agents import Policy, Run
 from ...agents.custom import CustomPolicy
+from ...core.config_files import toml_lines
 from ...core.options import values_of
 from ..result import Result
 
@@ -32,7 +33,7 @@ def config_text(result: Result) -> str:
         "trials": result.trials,
         "in_sample": bool(result.metrics.in_sample.any()) or None,
     }
-    return "\n".join(f"{key} = {_toml(value)}" for key, value in values.items() if value is not None)
+    return "\n".join(toml_lines(values))
 
 
 def describe_policy(policy: Policy) -> str:
@@ -58,9 +59,3 @@ def _pairs(values: dict[str, Any]) -> str:
         return json.dumps(value, ensure_ascii=False, default=lambda thing: type(thing).__name__)
 
     return ", ".join(f"{name}={text(value)}" for name, value in values.items() if value is not None)
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
-    return json.dumps(value, ensure_ascii=False, default=str)
