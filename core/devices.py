@@ -10,6 +10,10 @@ from .errors import SettingError, unknown
 
 _PIECE_VALUES = 2**19
 
+# glibc hands large blocks back to the system, and then faults their pages in again, until it has seen a
+# larger one freed. This one is never touched, so it costs nothing, and it spares training up to a quarter of its time.
+torch.empty(31 * 2**20, dtype=torch.uint8)
+
 
 def shared_tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
     """The array as float64 on `device`. On a CPU it is not copied, so it must not be written to."""

@@ -34,7 +34,7 @@ class ActionMap:
 
     def targets(self, actions: Tensor, available: Tensor | None) -> Tensor:
         """Weights in float64, zero where `available` is false. Cash, if a choice, is the last action."""
-        logits = actions.clamp(-1, 1).double() * _SCALE
+        logits = actions.clamp(-1, 1).double().mul_(_SCALE)
         if self.long_short:
             return _softmax(logits, available) - _softmax(-logits, available)
         if not self.with_cash:

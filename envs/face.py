@@ -35,7 +35,7 @@ class Face:
         given = actions if isinstance(actions, Tensor) else np.array(actions, dtype=float)
         if given.shape != shape:
             raise SettingError(f"The action has shape {tuple(given.shape)}, not {shape}.")
-        rows = given.reshape(-1, batch.action_size)
+        rows = given if lanes else given[None]
         actions = rows if isinstance(rows, Tensor) else torch.from_numpy(rows)
         if actions.is_cpu and not actions.equal(actions):
             raise SettingError("The action holds NaN.")

@@ -54,7 +54,7 @@ def rounds_needed(highest_rate: float, gross_exposure: float) -> int:
 
 
 def total(values: Tensor) -> Tensor:
-    return values.sum(-1, keepdim=True)
+    return values.sum(-1, True)
 
 
 def trade(holdings: Tensor, weights: Tensor, fees: Fees) -> tuple[Tensor, Tensor]:
@@ -62,21 +62,21 @@ def trade(holdings: Tensor, weights: Tensor, fees: Fees) -> tuple[Tensor, Tensor
 
     Weights are shares of the wealth that is left, m = 1 - cost, so cost = sum(c |m w - h|) is a fixed point.
     """
-    gap = weights - holdings
+    (rates, rounds), gap = fees, weights - holdings
     traded = gap.abs()
-    cost = traded @ fees.rates
-    for _ in range(fees.rounds):
+    cost = traded @ rates
+    for _ in range(rounds):
         traded = torch.addcmul(gap, cost, weights, value=-1).abs_()
-        cost = traded @ fees.rates
+        cost = traded @ rates
     return cost, traded
 
 
 def drift(weights: Tensor, span: Span, *, may_short: bool) -> tuple[Tensor, Tensor]:
     """The growth of a book left alone over `span`, and its holdings then. A ruined book has neither."""
-    growth = total(weights * span.excess) + span.cash
+    growth = total(weights * span.excess).add_(span.cash)
     positions = weights * span.position
     if not may_short:
-        return growth, positions / growth
+        return growth, positions.div_(growth)
     if span.borrow is not None:
         growth = growth + total(weights.clamp(max=0) * span.borrow)
     return growth.clamp(min=0), positions / torch.where(growth > 0, growth, torch.inf)

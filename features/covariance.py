@@ -1,5 +1,7 @@
 """Rolling covariance of returns, whole or in the parts that keep memory linear in the assets."""
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 import torch
@@ -9,6 +11,7 @@ from ..core.devices import in_pieces
 from ..markets import Market
 
 _CHUNK_VALUES = 2**21
+_MOST_KEPT_VALUES = 2**24
 
 
 def default_lookback(market: Market) -> int:
@@ -48,7 +51,17 @@ class RollingCovariance:
 
     def with_portfolio(self, rows: Tensor, weights: Tensor) -> Tensor:
         """Each asset's covariance with a portfolio per lane: (lanes, assets)."""
+        if self._kept is not None:
+            return (self._kept.index_select(0, rows) * weights.unsqueeze(1)).sum(-1)
         return in_pieces(self._with_portfolio, rows, weights, values_per_row=self._windows[0].numel())
+
+    @cached_property
+    def _kept(self) -> Tensor | None:
+        """All matrices, where they are small: for a CPU, one is then much less to read than its window."""
+        bars, lookback, assets = self._windows.shape
+        if not self._windows.is_cpu or 2 * assets > lookback or bars * assets**2 > _MOST_KEPT_VALUES:
+            return None
+        return self.matrices(torch.arange(bars))
 
     def _with_portfolio(self, rows: Tensor, weights: Tensor) -> Tensor:
         windows = self._windows.index_select(0, rows)

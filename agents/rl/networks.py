@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ...core.devices import in_pieces
 from ...envs.actions import LOGIT_SCALE
 from ...envs.interface import Interface
+from .cpu_layers import Linear, Tanh
 
 
 class Network(nn.Module):
@@ -70,9 +71,10 @@ class SharedNetwork(Network):
 
     def _actions(self, observations: Tensor) -> Tensor:
         assets, shares = self._by_asset(observations)
-        encoded = self.encode(assets).relu()
-        pooled = shares @ encoded
-        logits = self.score((self.mix(encoded) + self.context(pooled)).relu()).squeeze(-1)
+        # On a CPU, one tall product and a weighted sum are quicker than a small product for each lane.
+        encoded, shape = self.encode(assets.flatten(0, 1)).relu_(), (*assets.shape[:2], -1)
+        pooled = (shares.mT * encoded.view(shape)).sum(1, keepdim=True)
+        logits = self.score((self.mix(encoded).view(shape) + self.context(pooled)).relu_()).squeeze(-1)
         if self.cash is not None:
             logits = torch.cat([logits, self.cash(pooled).squeeze(-1)], -1)
         return logits / LOGIT_SCALE
@@ -93,7 +95,7 @@ def make_network(kind: str, interface: Interface, hidden: int) -> Network:
 
 
 def _linear(inputs: int, outputs: int, gain: float) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
+    layer = Linear(inputs, outputs)
     nn.init.orthogonal_(layer.weight, gain)  # pyright: ignore[reportArgumentType]
     nn.init.zeros_(layer.bias)
     return layer
@@ -102,8 +104,8 @@ def _linear(inputs: int, outputs: int, gain: float) -> nn.Linear:
 def _dense(inputs: int, hidden: int, outputs: int, output_gain: float) -> nn.Sequential:
     return nn.Sequential(
         _linear(inputs, hidden, math.sqrt(2)),
-        nn.Tanh(),
+        Tanh(),
         _linear(hidden, hidden, math.sqrt(2)),
-        nn.Tanh(),
+        Tanh(),
         _linear(hidden, outputs, output_gain),
     )

@@ -26,6 +26,7 @@ class Updater:
         self._learning_rate = torch.zeros((), device=model.device)
         self._totals = torch.zeros(len(STATISTICS), device=model.device)
         self._chosen = torch.zeros(min(model.batch_size, self._size), dtype=torch.int64, device=model.device)
+        self._observations = model.buffer.observations.to(torch.bfloat16 if model.bfloat16 else torch.float32)
         self._step_on_chosen = Graphed(lambda: self._step(self._chosen), model.device)
 
     def run(self, learning_rate: float, clip_range: float, value_range: float) -> Tensor:
@@ -33,6 +34,7 @@ class Updater:
         self._clip_range.fill_(clip_range)
         self._value_range.fill_(value_range)
         self._totals.zero_()
+        self._observations.copy_(self._model.buffer.observations)  # In float32 they are one tensor.
         set_learning_rate(self._model.policy.optimizer, self._learning_rate.fill_(learning_rate))
         steps = 0
         for _ in range(self._model.n_epochs):
@@ -54,7 +56,7 @@ class Updater:
         observations, actions, old_log_probs, advantages, returns = (
             rollout.flatten(0, 1).index_select(0, chosen)
             for rollout in (
-                buffer.observations,
+                self._observations,
                 buffer.actions,
                 buffer.log_probs,
                 buffer.advantages,
@@ -66,7 +68,7 @@ class Updater:
             advantages = (advantages - mean) / (deviation + 1e-8)
 
         with torch.autocast(self._device.type, torch.bfloat16, enabled=model.bfloat16, cache_enabled=False):
-            means, values = policy.network(observations.bfloat16() if model.bfloat16 else observations)
+            means, values = policy.network(observations)
         means, values = means.float(), values.float()
         log_ratio = policy.log_density((actions - means) * (-policy.log_std).exp()) - old_log_probs
         ratio = log_ratio.exp()
