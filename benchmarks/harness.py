@@ -1,15 +1,14 @@
-"""What the benchmarks share: real prices, peers in their own environments, and timing."""
+"""What the benchmarks share: real prices, timing, and the machine's description."""
 
 import os
 import platform
-import subprocess
 import sys
-import sysconfig
 import time
-import venv
+from importlib.metadata import version
 from pathlib import Path
 
-PEERS = Path(__file__).resolve().parents[1] / ".peers"
+_PATIENCE_SECONDS = 5
+_MOST_CALLS = 20
 
 
 def data_file(name):
@@ -20,27 +19,10 @@ def data_file(name):
     return path
 
 
-def peer_python(name, *requirements, beside_foliogym=False):
-    """The interpreter of a virtual environment that holds a peer, made on first use."""
-    folder = PEERS / name
-    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    if not (folder / "ready").exists():
-        venv.create(folder, with_pip=True)
-        if beside_foliogym:  # The peer also sees this environment's packages, and leaves them alone.
-            packages = sysconfig.get_path("purelib", "venv", {"base": str(folder)})
-            Path(packages, "ours.pth").write_text(
-                f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})"
-            )
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *requirements], check=True)
-        (folder / "ready").touch()
-    return python
-
-
-def best_seconds(work, repeats=3):
-    """The least time that `work` takes, after one call to warm up."""
-    work()
+def best_seconds(work, least_calls=1):
+    """The least time that `work` takes, over as many calls as fit in a few seconds."""
     times = []
-    for _ in range(repeats):
+    while len(times) < least_calls or (sum(times) < _PATIENCE_SECONDS and len(times) < _MOST_CALLS):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
@@ -48,6 +30,5 @@ def best_seconds(work, repeats=3):
 
 
 def hardware():
-    import torch
-
-    return f"{platform.machine()}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+    threads = os.environ.get("OMP_NUM_THREADS") or os.cpu_count()
+    return f"{platform.machine()}, {threads} threads, torch {version('torch')}"
