@@ -25,12 +25,18 @@ def minimise_quadratic(
     elif not _start_at_best_corner(matrix, vector, allowed, weights):
         return
 
-    held = weights > 0
+    held, descending = weights > 0, False
     for _ in range(50 * size + 50):
         members = np.flatnonzero(held)
         goal = _minimise_on_face(matrix, vector, members)
 
-        reach, blocking = 1.0, -1
+        if not descending and goal.min() < 0:
+            # Any start will do, so until a face's minimum is reached, all that would go short leave at once.
+            for k, i in enumerate(members):
+                held[i], weights[i] = goal[k] > 0, max(goal[k], 0.0)
+            weights /= weights.sum()
+            continue
+        reach, blocking, descending = 1.0, -1, True
         for k, i in enumerate(members):
             if goal[k] < 0 and weights[i] < reach * (weights[i] - goal[k]):
                 reach, blocking = weights[i] / (weights[i] - goal[k]), i

@@ -40,18 +40,16 @@ class WeightTable(Policy):
         self._check_against(market)
         latest = self._dates_on(market).searchsorted(market.dates[scenario.days], side="right") - 1
         rows = self.weights.reindex(columns=list(market.assets), fill_value=0).to_numpy(dtype=float)
-        targets, trades = rows[latest], np.diff(latest, prepend=-1) > 0
-        targets[latest < 0] = 0
+        targets, trades = np.ascontiguousarray(rows).take(latest, axis=0), np.diff(latest, prepend=-1) > 0
+        targets[: np.searchsorted(latest, 0)] = 0
         return Plan(targets, None if trades.all() else trades)
 
     def _dates_on(self, market: Market) -> pd.Index:
         """Daily prices have no time of day, so weights stamped with the close belong to that day."""
         dates = self.weights.index
-        return (
-            dates.normalize()
-            if isinstance(dates, pd.DatetimeIndex) and not has_times(market.dates)
-            else dates
-        )
+        if isinstance(dates, pd.DatetimeIndex) and has_times(dates) and not has_times(market.dates):
+            return dates.normalize()
+        return dates
 
     def _check_against(self, market: Market) -> None:
         if isinstance(self.weights.index, pd.DatetimeIndex) != isinstance(market.dates, pd.DatetimeIndex):

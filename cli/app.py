@@ -20,6 +20,7 @@ from ..core.settings import (
     TrainingJob,
     Tuned,
 )
+from ..core.startup import collect_garbage_seldom
 from . import console
 from .allocate import allocate
 from .audit import audit
@@ -106,6 +107,7 @@ def list_names(kind: Literal["policies", "rewards", "features", "benchmarks"] | 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake ends in one line and a non-zero exit."""
+    collect_garbage_seldom()
     try:
         with console.attached():
             app(

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from .errors import SettingError
 from .progress import progress
+from .startup import collect_garbage_seldom
 
 T = TypeVar("T")
 
@@ -104,6 +105,7 @@ def _run_packed(job: bytes, level: int) -> bytes:
     """A job's result and its notes. cloudpickle carries plug-ins both ways by value."""
     import cloudpickle
 
+    collect_garbage_seldom()
     logger, notes = logging.getLogger("foliogym"), BufferingHandler(capacity=10_000)
     with _one_job_at_a_time:
         token = _in_job.set(True)

@@ -1,5 +1,6 @@
 """From an agent's action to target weights."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -11,7 +12,8 @@ LOGIT_SCALE = 8.0
 """Actions span -1 to 1. Scaled so, one of them can take 99% of a book of 80,000 assets."""
 
 _SCALE = torch.tensor(LOGIT_SCALE, dtype=torch.float64)
-_EXCLUDED = -1e4
+_LOG2_E = math.log2(math.e)
+_LESS_THAN_ANY_SHARE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,10 @@ class ActionMap:
 
 
 def _softmax(logits: Tensor, available: Tensor | None) -> Tensor:
-    if available is None:
+    if available is None and (len(logits) == 1 or not logits.is_cpu):
         return logits.softmax(-1)
-    return torch.where(available, logits, _EXCLUDED).softmax(-1) * available
+    # On a CPU, torch's softmax is five times as slow as this over many short rows. The logits are bounded.
+    shares = (logits * _LOG2_E).exp2_()
+    if available is not None:
+        shares = shares * available
+    return shares / shares.sum(-1, keepdim=True).clamp(min=_LESS_THAN_ANY_SHARE)

@@ -13,6 +13,8 @@ _ROUGHEST_CASH = 0.05
 
 def cash_series(rate: float | str, market: Market, first: int) -> np.ndarray:
     """The value at each close of a unit of cash, from an annual rate, a ticker or FILE:COLUMN."""
+    if not rate:
+        return np.ones(len(market))
     periods = market.periods_from(first)
     if not isinstance(rate, str):
         if not -0.5 < rate < 1:

@@ -7,6 +7,7 @@ from torch.nn.functional import pad
 
 from ..core.errors import SettingError
 from ..features import Feature
+from ..features.catalogue import prepare
 from ..features.covariance import RollingCovariance, as_volatility
 from .interface import OBSERVATION_BOUND, Interface
 from .lanes import Lanes, State
@@ -33,6 +34,7 @@ class Observer:
         self._available = None if available.all() else torch.tensor(available, device=self._device)
         self._rows = scenario.broker.rows(self._days)
         self._table = torch.zeros(shape, dtype=torch.float32, device=self._device)
+        prepare(interface.features, self._market)
         for feature in interface.features:
             if feature.name == "covariance":
                 self._fill_covariance()

@@ -77,6 +77,13 @@ def resolve_features(specs: Iterable[Any], market: Market) -> tuple[Feature, ...
     return tuple(features)
 
 
+def prepare(features: Sequence[Feature], market: Market) -> None:
+    """Compute the standard indicators among the features in one pass."""
+    indicators.compute_together(
+        market, [f.name for f in features if f.kind == "standard" and f.name in _INDICATORS]
+    )
+
+
 def note_missing_ranges(features: Sequence[Feature], market: Market) -> None:
     """Say which indicators lose their meaning when the data has closes only."""
     if "high" in market.columns and "low" in market.columns:

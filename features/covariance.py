@@ -7,7 +7,6 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ..core.devices import in_pieces
 from ..markets import Market
 
 _CHUNK_VALUES = 2**21
@@ -27,8 +26,8 @@ class RollingCovariance:
     def __init__(self, market: Market, lookback: int, device: torch.device) -> None:
         self.lookback = lookback
         self._returns = np.pad(market.relatives - 1, ((lookback - 1, 0), (0, 0)))
-        returns = torch.tensor(self._returns, dtype=torch.float32, device=device)
-        self._windows = returns.unfold(0, lookback, 1).mT  # A view: (bars, lookback, assets).
+        self._padded = torch.tensor(self._returns, dtype=torch.float32, device=device)
+        self._windows = self._padded.unfold(0, lookback, 1).mT  # A view: (bars, lookback, assets).
 
     def matrices(self, rows: Tensor) -> Tensor:
         """The full matrices at `rows`: (rows, assets, assets)."""
@@ -51,23 +50,38 @@ class RollingCovariance:
 
     def with_portfolio(self, rows: Tensor, weights: Tensor) -> Tensor:
         """Each asset's covariance with a portfolio per lane: (lanes, assets)."""
+        if not rows.is_cpu:
+            return self._times(self._windows.index_select(0, rows), weights.unsqueeze(1)).squeeze(1)
         if self._kept is not None:
             return (self._kept.index_select(0, rows) * weights.unsqueeze(1)).sum(-1)
-        return in_pieces(self._with_portfolio, rows, weights, values_per_row=self._windows[0].numel())
+        # A CPU is slow to copy each lane's window, so lanes on nearby days share one stretch of returns.
+        rows, order = rows.sort(stable=True)
+        sizes = (rows // self.lookback).unique_consecutive(return_counts=True)[1].tolist()
+        parts = []
+        for near, own in zip(rows.split(sizes), weights[order].split(sizes), strict=True):
+            first, stop = int(near[0]), int(near[-1]) + self.lookback
+            inside = self._band[near - first, : stop - first]
+            parts.append(self._times(self._padded[first:stop], own, inside))
+        return torch.empty_like(weights).index_copy_(0, order, torch.cat(parts))
+
+    def _times(self, returns: Tensor, weights: Tensor, inside: Tensor | float = 1) -> Tensor:
+        """The covariance of the `returns` that are `inside` each portfolio's window, times its weights."""
+        portfolio = (weights @ returns.mT).mul_(inside)
+        centred = portfolio - portfolio.sum(-1, keepdim=True) / self.lookback * inside
+        return centred @ returns / (self.lookback - 1)
+
+    @cached_property
+    def _band(self) -> Tensor:
+        """Row k is 1 on the window that starts k bars into a stretch."""
+        return torch.ones(self.lookback, 2 * self.lookback).triu().tril(self.lookback - 1)
 
     @cached_property
     def _kept(self) -> Tensor | None:
-        """All matrices, where they are small: for a CPU, one is then much less to read than its window."""
+        """All matrices, where they are small: one is then much less to read than its window."""
         bars, lookback, assets = self._windows.shape
-        if not self._windows.is_cpu or 2 * assets > lookback or bars * assets**2 > _MOST_KEPT_VALUES:
+        if 4 * assets > lookback or bars * assets**2 > _MOST_KEPT_VALUES:
             return None
         return self.matrices(torch.arange(bars))
-
-    def _with_portfolio(self, rows: Tensor, weights: Tensor) -> Tensor:
-        windows = self._windows.index_select(0, rows)
-        portfolio = weights.unsqueeze(1) @ windows.mT
-        centred = portfolio - portfolio.mean(dim=-1, keepdim=True)
-        return (centred @ windows).squeeze(1) / (self.lookback - 1)
 
     def _covariance(self, other: np.ndarray) -> np.ndarray:
         def mean(values: np.ndarray) -> np.ndarray:

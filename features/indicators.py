@@ -1,6 +1,7 @@
 """stockstats' indicators, computed on each asset's own bars."""
 
 import warnings
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from weakref import WeakKeyDictionary
 
@@ -15,24 +16,42 @@ _computed: WeakKeyDictionary[Market, dict[str, np.ndarray]] = WeakKeyDictionary(
 
 def indicator(market: Market, name: str) -> np.ndarray:
     """A stockstats indicator in its own units, as (bars, assets). It keeps its last value through a gap."""
+    compute_together(market, [name])
+    return _computed[market][name]
+
+
+def compute_together(market: Market, names: Iterable[str]) -> None:
+    """Have these indicators ready. Handing an asset's bars to stockstats costs as much as one of them."""
     known = _computed.setdefault(market, {})
-    if name not in known:
-        close = market.close.to_numpy()
-        columns = {key: frame.to_numpy() for key, frame in market.columns.items()}
-        values = np.full(close.shape, np.nan)
-        for asset in np.flatnonzero(market.tradable.any(axis=0)):
-            # stockstats takes a missing row for a price of zero, so it never gets one.
-            rows = market.tradable[:, asset]
-            bars = {"close": close[rows, asset]}
-            for key in ("open", "high", "low"):
-                prices = columns[key][rows, asset] if key in columns else bars["close"]
-                bars[key] = np.where(prices > 0, prices, bars["close"])
-            if "volume" in columns:
-                bars["volume"] = np.nan_to_num(columns["volume"][rows, asset])
-            values[rows, asset] = _run(bars, name)
-        known[name] = values if market.complete else pd.DataFrame(values).ffill().to_numpy()
+    if not (names := [name for name in names if name not in known]):
+        return
+    values = np.full((len(names), len(market.assets), len(market)), np.nan)
+    for asset, rows, bars in _own_bars(market):
+        values[:, asset, rows] = _run(bars, names)
+    for name, by_asset in zip(names, values, strict=True):
+        known[name] = by_asset.T if market.complete else pd.DataFrame(by_asset.T).ffill().to_numpy()
         known[name].flags.writeable = False
-    return known[name]
+
+
+def share_with_past(market: Market, past: Market, names: Collection[str]) -> None:
+    """Let `past`, the market's first bars, reuse these indicators, which must be known not to look ahead."""
+    known = _computed.get(market, {})
+    _computed.setdefault(past, {}).update({name: known[name][: len(past)] for name in names if name in known})
+
+
+def _own_bars(market: Market) -> Iterator[tuple[int, np.ndarray, dict[str, np.ndarray]]]:
+    """Each asset's rows with a price, and its bars there: stockstats takes a missing row for a price of zero."""
+    frames = {key: market.columns[key] for key in ("open", "high", "low", "volume") if key in market.columns}
+    fields = {key: frame.to_numpy().T.copy() for key, frame in (frames | {"close": market.close}).items()}
+    for asset, rows in enumerate(market.tradable.T.copy()):
+        if not rows.any():
+            continue
+        bars = {key: values[asset, rows] for key, values in fields.items()}
+        for key in ("open", "high", "low"):
+            bars[key] = np.where(bars[key] > 0, bars[key], bars["close"]) if key in bars else bars["close"]
+        if "volume" in bars:
+            bars["volume"] = np.nan_to_num(bars["volume"])
+        yield asset, rows, bars
 
 
 def is_indicator(name: str) -> bool:
@@ -58,9 +77,10 @@ def needs_volume(name: str) -> bool:
     return not _same(_on_sample(name, volume_power=2), _on_sample(name))
 
 
-def _run(bars: dict[str, np.ndarray], name: str) -> np.ndarray:
+def _run(bars: dict[str, np.ndarray], names: Sequence[str]) -> list[np.ndarray]:
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        return np.asarray(stockstats.wrap(pd.DataFrame(bars))[name], dtype=float)
+        table = stockstats.wrap(pd.DataFrame(bars))
+        return [np.array(table[name], dtype=float) for name in names]
 
 
 _SAMPLE_BARS = 300
@@ -78,7 +98,7 @@ def _on_sample(name: str, unit: float = 1, spread: float = 0.01, volume_power: f
         "low": close * (1 - spread * (0.5 + noise[3])),
         "volume": (1000 + 1000 * noise[4]) ** volume_power,
     }
-    return _run(bars, name)
+    return _run(bars, [name])[0]
 
 
 def _same(left: np.ndarray, right: np.ndarray) -> bool:

@@ -36,8 +36,9 @@ def outline(text: str) -> Outline:
     """Find the table among titles, empty rows and footers. Lines end in a line feed."""
     marks = [mark for mark in "\t;|," if text.find(mark, 0, _HEAD_CHARACTERS) >= 0] or [","]
     heads = [_head(text, mark) for mark in marks]
-    separator, rows, starts = max(heads, key=lambda head: _merit(head[1]))
-    if not any(_merit(rows)) and _merit((spaced := _head(text, " "))[1])[0]:
+    merits = [_merit(rows) for _, rows, _ in heads]
+    separator, rows, starts = heads[merits.index(max(merits))]
+    if not any(max(merits)) and _merit((spaced := _head(text, " "))[1])[0]:
         separator, rows, starts = spaced
     if not any(map(any, rows)):
         raise DataError("There is no table in it.")
@@ -112,7 +113,7 @@ def has_decimals(row: Row) -> bool:
 
 def _first_dated_row(rows: list[Row]) -> tuple[int, int] | None:
     """The place of the dates, and the row at which the body starts."""
-    places = Counter(_date_place(row) for row in rows if _has_number(row, but=_date_place(row)))
+    places = Counter(place for row in rows if _has_number(row, but=(place := _date_place(row))))
     undated = places.pop(None, 0)
     for at, row in enumerate(rows):
         if any(map(is_date, row[:_LEADING_CELLS])):

@@ -17,6 +17,7 @@ from ...core.settings import LearnerSettings
 from ...envs import BatchedEnv, Scenario
 from ...envs.interface import Interface, fit_interface, history_needed
 from ...features.catalogue import note_missing_ranges
+from ...features.indicators import share_with_past
 from ...markets import Market
 from ..policy import Policy
 from .ensemble import as_one
@@ -93,14 +94,16 @@ class Training:
 
     def run(self) -> NetworkAgent:
         learner, scenario = self.learner, self.scenario
-        fitting = scenario.but(last=self.split or scenario.last, seed=self.seed)
-        self.trainer = learner.trainer(
-            BatchedEnv(fitting, self.interface, learner.lanes, learner.reward, learner.episode_length)
-        )
         self.validator = (
             Validator(scenario.but(first=self.split), self.interface, learner.reward) if self.split else None
         )
-
+        fitting = scenario.but(last=self.split or scenario.last, seed=self.seed)
+        share_with_past(
+            scenario.market, fitting.market, [feature.name for feature in self.interface.features]
+        )
+        self.trainer = learner.trainer(
+            BatchedEnv(fitting, self.interface, learner.lanes, learner.reward, learner.episode_length)
+        )
         done, total = 0, math.ceil(learner.steps / self.rollout)
         if checkpoint := self.workspace and self.workspace.read(self.seed, scenario.device):
             done, self.log, self.best = checkpoint["rollouts"], checkpoint["log"], checkpoint["best"]

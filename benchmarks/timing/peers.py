@@ -140,6 +140,13 @@ def stockstats(size):
 
 
 def read_csv(name):
-    """The text alone, with no dates parsed, nothing checked and nothing joined."""
-    files = sorted(Path(name).iterdir()) if Path(name).is_dir() else [name]
-    return lambda: [pd.read_csv(file) for file in files]
+    """Tables by date and asset, from a form that is known in advance, with nothing checked."""
+
+    def read(file):
+        return pd.read_csv(file, index_col="date", parse_dates=True)
+
+    return {
+        "closes": lambda: read(name),
+        "bars": lambda: read(name).pivot(columns="tic"),
+        "files": lambda: pd.concat({file.stem: read(file) for file in Path(name).iterdir()}, axis=1),
+    }[name.partition("-")[0]]

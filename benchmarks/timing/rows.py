@@ -122,7 +122,7 @@ def reading():
     for title, (form, *sizes) in files.items():
         for size in sizes:
             name = form.format(size)
-            yield title, size, ours("read", name), peer("bare pandas", "read_csv", name)
+            yield title, size, ours("read", name), peer("pandas", "read_csv", name)
 
 
 def analysis():

@@ -85,3 +85,13 @@ def test_mistakes_get_one_clear_line(policy, error, message):
     with pytest.raises(error, match=message) as caught:
         weights_of(policy)
     assert "\n" not in str(caught.value)
+
+
+def test_min_variance_of_many_assets_meets_the_conditions_of_an_optimum():
+    prices = random_prices(140, 150) * random_prices(140, 1, seed=1).to_numpy()
+    weights = backtest(prices, "min-variance:lookback=100").weights["min-variance"]
+    for day in weights.index[::13]:
+        held = weights.loc[day].to_numpy()
+        risks = prices.pct_change().loc[:day].iloc[-100:].cov().to_numpy() @ held
+        assert held.sum() == pytest.approx(1) and 1 < (held > 0).sum() < 100
+        assert risks.min() == pytest.approx(risks @ held, rel=1e-6)

@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import random_prices
-from skfolio.optimization import MeanRisk
 
 from foliogym.agents import Plan, Policy
 from foliogym.core import FoliogymError, SettingError
@@ -24,16 +23,6 @@ def test_labels_are_unique_and_safe_as_file_names(market):
     assert list(backtest(market, ["eg", "eg:eta=0.1"]).metrics.index) == ["eg", "eg-2", "benchmark"]
     labels = backtest(market, {"../a b": "eg", "Benchmark": "eg", "=1+1": "eg", "con": "eg"}).metrics.index
     assert list(labels) == ["a_b", "Benchmark-2", "1_1", "_con", "benchmark"]
-
-
-def test_min_variance_agrees_with_skfolio():
-    prices = random_prices(130, 8, noise=np.linspace(0.005, 0.02, 8))
-    prices["A7"] *= prices["A0"] ** 2 / 1e4
-    weights = backtest(prices, ["min-variance:lookback=60"]).weights["min-variance"]
-    for row in (60, 100, 128):
-        expected = MeanRisk(scale_objective=1e4).fit(prices.pct_change().iloc[row - 59 : row + 1]).weights_
-        np.testing.assert_allclose(weights.loc[prices.index[row]], expected, atol=1e-4)
-    assert (weights == 0).any().any()
 
 
 def test_written_weights_replay_to_the_same_returns(ragged_market, tmp_path):

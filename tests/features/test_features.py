@@ -3,10 +3,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import stockstats
+import torch
 from samples import as_ohlcv, ragged, random_prices
 
 from foliogym.core import FoliogymError, PluginError
 from foliogym.features import FEATURES, indicator, resolve_features
+from foliogym.features.covariance import RollingCovariance
 from foliogym.markets import load_market
 
 PRICES = ragged(random_prices(200, 5))
@@ -85,6 +87,19 @@ def test_covariance_equals_that_of_pandas():
         np.testing.assert_allclose(
             summary["holdings_covariance"][step], in_units(matrix @ summary["holdings"][step]), atol=1e-4
         )
+
+
+@pytest.mark.parametrize("assets", [3, 12])  # The matrices of few assets are kept, and those of many are not.
+def test_each_lane_gets_the_covariance_with_its_own_portfolio(assets):
+    prices, rng = random_prices(150, assets), np.random.default_rng(0)
+    rows, weights = rng.integers(20, 150, 60), rng.normal(size=(60, assets)).astype(np.float32)
+    covariance = RollingCovariance(load_market(prices), 20, torch.device("cpu"))
+    matrices = prices.pct_change().rolling(20).cov().to_numpy().reshape(150, assets, assets)
+    np.testing.assert_allclose(
+        covariance.with_portfolio(torch.tensor(rows), torch.tensor(weights)),
+        np.einsum("lab,lb->la", matrices[rows], weights),
+        atol=1e-9,
+    )
 
 
 def test_a_late_listing_is_unseen_and_unheld_until_it_has_history():
