@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from ..core.errors import FoliogymError, SettingError, some_of
-from ..core.plugins import blame, name_of
+from ..core.plugin_records import name_of
+from ..core.plugins import blame
 from ..envs import Scenario
 from ..envs.interface import Interface
 from ..envs.lanes import Lanes

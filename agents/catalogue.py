@@ -10,8 +10,10 @@ import pandas as pd
 
 from ..core.errors import RunError, SettingError, some_of, unknown
 from ..core.options import build, configured, values_of
-from ..core.plugins import Registry, blame, is_file_spec, name_of
-from ..markets.layouts import as_numbers, by_date
+from ..core.plugin_records import name_of
+from ..core.plugins import Registry, blame, is_file_spec
+from ..markets.indexing import by_date
+from ..markets.layouts import as_numbers
 from ..markets.reading import read_table
 from . import hedge, online, qd, rl
 from .acting import ModelPolicy

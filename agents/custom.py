@@ -11,9 +11,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from ..core.agent_settings import AgentSettings
 from ..core.errors import PluginError, unknown
 from ..core.plugins import blame
-from ..core.settings import AgentSettings
 from ..envs import Scenario
 from ..envs.interface import fit_interface
 from ..envs.lanes import Lanes, State

@@ -3,12 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from ..core.options import option, settings
+from ..core.options import settings
 from ..core.progress import progress
 from ..envs import Scenario
-from ..features.covariance import default_lookback
-from ..markets import Market
-from .policy import Plan, Policy
+from .policy import Plan, Trailing
 from .simplex import minimise_quadratic
 
 # Makes the answer unique with more assets than days, or with twins, and moves it by about this share.
@@ -17,13 +15,8 @@ _FEW = 32
 
 
 @settings
-class MinVariance(Policy):
+class MinVariance(Trailing):
     """Long-only minimum variance, from the sample covariance of a trailing window."""
-
-    lookback: int | None = option(None, "Bars in the window. Default: a year of bars, from 24 to 252.", ge=2)
-
-    def history(self, market: Market) -> int:
-        return self.lookback or default_lookback(market)
 
     def plan(self, scenario: Scenario) -> Plan:
         market, lookback = scenario.market, self.history(scenario.market)

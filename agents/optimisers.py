@@ -14,9 +14,8 @@ from ..core.errors import PluginError, SettingError, unknown
 from ..core.options import build, given_for, option, options_of, settings
 from ..core.progress import progress
 from ..envs import Scenario
-from ..features.covariance import default_lookback
-from ..markets import Market
-from .policy import Plan, Policy
+from ..features.characteristics import bars_in_month
+from .policy import Plan, Trailing
 
 _NO_RISK = 1e-12
 
@@ -29,8 +28,7 @@ def is_optimiser(thing: Any) -> bool:
 
 
 @settings
-class Rolling(Policy):
-    lookback: int | None = option(None, "Bars in the window. Default: a year of bars, from 24 to 252.", ge=2)
+class Rolling(Trailing):
     refit: int | None = option(
         None, "Bars between fits. Default: a month's with --rebalance daily, else each decision.", ge=1
     )
@@ -67,9 +65,6 @@ class Rolling(Policy):
         values = {name: _like(defaults[name], name, value) for name, value in self.parameters.items()}
         return estimator.set_params(**values)
 
-    def history(self, market: Market) -> int:
-        return self.lookback or default_lookback(market)
-
     def plan(self, scenario: Scenario) -> Plan:
         market, lookback, estimator = scenario.market, self.history(scenario.market), self.estimator()
         eligible = market.seasoned(lookback)
@@ -93,7 +88,7 @@ class Rolling(Policy):
 
     def _last_fits(self, scenario: Scenario, eligible: np.ndarray) -> np.ndarray:
         """For each row, that of the latest fit. They count from the data's start, so no window moves them."""
-        monthly = max(round(scenario.market.periods_per_year / 12), 1)
+        monthly = bars_in_month(scenario.market)
         spacing = self.refit or (monthly if scenario.terms.rebalance in ("daily", 1) else 1)
         rows = np.arange(len(eligible))
         due = (rows - self.history(scenario.market)) % spacing == 0

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from ..core.options import option, settings
 from ..envs import Scenario
 from ..envs.lanes import Lanes
+from ..features.covariance import default_lookback
 from ..markets import Market
 
 if TYPE_CHECKING:
@@ -65,6 +67,16 @@ class Policy:
     def plan(self, scenario: Scenario) -> Plan:
         """Decide on each of `scenario.days`, using the market only up to that day's close."""
         raise NotImplementedError
+
+
+@settings
+class Trailing(Policy):
+    """A policy that estimates from a window of the latest bars."""
+
+    lookback: int | None = option(None, "Bars in the window. Default: a year of bars, from 24 to 252.", ge=2)
+
+    def history(self, market: Market) -> int:
+        return self.lookback or default_lookback(market)
 
 
 def mean_plan(plans: Sequence[Plan]) -> Plan:

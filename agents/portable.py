@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
+from ..core.agent_settings import AgentSettings
 from ..core.devices import pick_device
 from ..core.errors import SettingError
 from ..core.options import configured
 from ..core.plugins import blame, is_file_spec
-from ..core.settings import AgentSettings
 from ..envs import REWARDS
 from ..features.catalogue import load_plugin
 from ..markets.reading import read_table

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..core.errors import RunError
-from ..core.plugins import is_file_spec, require_same
+from ..core.plugin_records import require_same
+from ..core.plugins import is_file_spec
 from ..envs import REWARDS
 from ..features import FEATURES
 from .catalogue import POLICIES, make_policy

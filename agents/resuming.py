@@ -4,7 +4,8 @@ from typing import Any
 
 from ..core.errors import RunError
 from ..core.options import given_for
-from ..core.plugins import as_spec, is_file_spec
+from ..core.plugin_records import as_spec
+from ..core.plugins import is_file_spec
 from ..core.settings import Tuned
 from ..markets import Market
 from .catalogue import POLICIES

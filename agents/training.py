@@ -11,7 +11,8 @@ from typing import Any
 from ..core.errors import SettingError
 from ..core.options import build_each, given_for, values_of
 from ..core.parallel import on_cluster
-from ..core.plugins import Registry, describe
+from ..core.plugin_records import describe
+from ..core.plugins import Registry
 from ..core.reading import Reading
 from ..core.settings import Cluster, Runtime, Terms, Tuned, Window
 from ..envs import REWARDS, Scenario

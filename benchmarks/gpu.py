@@ -51,7 +51,7 @@ def training():
 
 
 def on_both_devices(name, work):
-    seconds = {device: best_seconds(synchronised(lambda d=device: work(d)), 1) for device in ("cuda", "cpu")}
+    seconds = {device: best_seconds(synchronised(lambda d=device: work(d))) for device in ("cuda", "cpu")}
     print(f"{name}: {seconds['cuda']:.2f} s; on this machine's CPU {seconds['cpu']:.2f} s")
 
 

@@ -19,7 +19,7 @@ def data_file(name):
     return path
 
 
-def best_seconds(work, least_calls=1):
+def best_seconds(work, least_calls=2):
     """The least time that `work` takes, over as many calls as fit in a few seconds."""
     times = []
     while len(times) < least_calls or (sum(times) < _PATIENCE_SECONDS and len(times) < _MOST_CALLS):

@@ -1,16 +1,15 @@
 """The hedge-loss study's experiment on a monthly panel: train on 2001-2014, test from 2015.
 
-python benchmarks/hedge_losses.py losses|speed|factors [--device cuda]
+python benchmarks/hedge_losses.py losses|factors [--device cuda]
 """
 
 import argparse
 import logging
-import time
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
-from harness import data_file, hardware
+from harness import data_file
 
 from foliogym.agents import train
 from foliogym.evaluation import backtest
@@ -73,16 +72,6 @@ def draw(curves):
     figure.savefig(Path(__file__).parents[1] / "docs" / "images" / "hedge-net-curves.png", dpi=100)
 
 
-def speed(device):
-    prices = panel_prices(data_file(PANEL))
-    print(hardware(), device)
-    for patience in (5, 30):
-        start = time.perf_counter()
-        agent = f"hedge-net:panel={data_file(PANEL)},patience={patience}"
-        fitted = train(prices, agent, end="2024", device=device).policy
-        print(f"All rows, {len(fitted.curve)} epochs: {time.perf_counter() - start:.1f} s")
-
-
 def factors(_):
     found, french = tercile_factors(data_file(PANEL)), read_factors(data_file(FACTORS))
     print(
@@ -93,7 +82,7 @@ def factors(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (losses, speed, factors)}
+    parts = {part.__name__: part for part in (losses, factors)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--device", default="cpu")

@@ -1,16 +1,12 @@
-"""How often the verdict is wrong, and what it and the report cost.
+"""How often the verdict is wrong.
 
-python benchmarks/luck.py noise | edge | speed
+python benchmarks/luck.py noise | edge
 """
 
 import argparse
-import tempfile
-import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import hardware
 
 from foliogym.evaluation import backtest
 
@@ -42,22 +38,9 @@ def with_edge(seed, bars=5040):
     return backtest(prices, policies, cost_bps=0, seed=seed).verdict
 
 
-def speed():
-    policies = [*TEN, *(f"random:seed={n}" for n in range(3, 13))]
-    result = backtest(noise_prices(0, 6300, 30), policies)
-    start = time.perf_counter()
-    print(result.verdict)
-    middle = time.perf_counter()
-    with tempfile.TemporaryDirectory() as folder:
-        result.report(page := Path(folder, "report.html"))
-        seconds, size = time.perf_counter() - middle, page.stat().st_size / 1e6
-    print(f"20 policies, 30 assets, 25 years, imports included ({hardware()}):")
-    print(f"verdict {middle - start:.2f} s, report {seconds:.2f} s, page {size:.1f} MB")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["noise", "edge", "speed"])
+    parser.add_argument("what", choices=["noise", "edge"])
     parser.add_argument("--markets", type=int, default=200)
     arguments = parser.parse_args()
     seeds = range(arguments.markets)
@@ -65,8 +48,6 @@ if __name__ == "__main__":
         print(
             f"A winner in {sum(bool(on_noise(seed).winners) for seed in seeds)} of {len(seeds)} noise markets"
         )
-    elif arguments.what == "edge":
+    else:
         found = sum("planted" in with_edge(seed).winners for seed in seeds)
         print(f"The planted edge was found in {found} of {len(seeds)} markets")
-    else:
-        speed()

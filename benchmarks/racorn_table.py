@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from harness import data_file, hardware
-from peak_memory import peak_gigabytes
 
 from foliogym.evaluation import backtest
 from foliogym.evaluation.metrics import performance
@@ -128,9 +127,7 @@ def reproduce(picture):
     start = time.perf_counter()
     results = {dataset: backtest(f"olps:{dataset}", "online", cost_bps=0) for dataset in SETS}
     ours = {dataset: scores(result) for dataset, result in results.items()}
-    print(
-        f"16 strategies on 3 sets: {time.perf_counter() - start:.1f} s, {peak_gigabytes():.2f} GB ({hardware()})\n"
-    )
+    print(f"16 strategies on 3 sets: {time.perf_counter() - start:.1f} s ({hardware()})\n")
     misses = print_scores(ours)
     print_costs(results)
     if picture:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ..core.settings import AllocationOutput, AllocationSettings
+from ..core.job_settings import AllocationOutput, AllocationSettings
 from .console import say
 from .flags import SHARED, OnePolicy, only, with_flags
 
@@ -27,10 +27,7 @@ def allocate(*policy: OnePolicy, **options: Any) -> None:
 
 
 def _print(allocation: "Allocation", in_money: bool) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    from .printing import figures_table, print_table
 
     money = "z,.2f" if in_money else "z.3%"
     columns = {
@@ -43,30 +40,20 @@ def _print(allocation: "Allocation", in_money: bool) -> None:
     }
     frame = allocation.weights.to_frame("target") if allocation.orders is None else allocation.orders
     shown = frame[(frame.filter(["held", "target"]).abs() >= _SHOWN_FROM).any(axis=1)]
-    table = Table("Asset", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for name in frame.columns:
-        table.add_column(columns[name][0], justify="right", no_wrap=True)
-    for asset, row in shown.sort_values("target", ascending=False, kind="stable").to_dict("index").items():
-        table.add_row(Text(str(asset)), *(format(row[name], columns[name][1]) for name in frame.columns))
-
-    out = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
-    out.print(f"{allocation.policy} at the close of {allocation.date}, the data's last date\n")
-    out.width = max(out.width, out.measure(table, options=out.options.update(max_width=1000)).maximum)
-    out.print(table)
+    rows = (
+        [str(asset), *(format(row[name], columns[name][1]) for name in frame.columns)]
+        for asset, row in shown.sort_values("target", ascending=False, kind="stable").to_dict("index").items()
+    )
+    print(f"{allocation.policy} at the close of {allocation.date}, the data's last date")
+    print_table(figures_table(["Asset"], (columns[name][0] for name in frame.columns), rows))
     hidden = f" {len(frame) - len(shown):,} assets near 0% are not shown." if len(shown) < len(frame) else ""
-    out.print(f"\nCash is {1 - allocation.weights.sum():z.2%} of the target.{hidden}")
+    print(f"\nCash is {1 - allocation.weights.sum():z.2%} of the target.{hidden}")
     if allocation.orders is not None:
-        out.print(
-            f"The orders cost {allocation.cost:{money}}, and leave {allocation.cash_left:{money}} in cash."
-        )
+        print(f"The orders cost {allocation.cost:{money}}, and leave {allocation.cash_left:{money}} in cash.")
         if "shares" not in frame:
-            out.print("For orders in whole shares, add a column price, of quotes, to the holdings.")
+            print("For orders in whole shares, add a column price, of quotes, to the holdings.")
     if not allocation.due:
-        out.print(
-            "The policy does not trade on this close: these are its last weights, as they have drifted."
-        )
+        print("The policy does not trade on this close: these are its last weights, as they have drifted.")
     elif allocation.lag:
-        out.print(
-            f"With --lag {allocation.lag}, the backtest trades to them that many bars after this close."
-        )
-    out.print(f"Next rebalancing day: {allocation.next_rebalance}, or the first trading day after it.")
+        print(f"With --lag {allocation.lag}, the backtest trades to them that many bars after this close.")
+    print(f"Next rebalancing day: {allocation.next_rebalance}, or the first trading day after it.")

@@ -3,17 +3,17 @@
 import inspect
 from typing import Any
 
-from rich.console import Console
 from rich.table import Table
 
 from ..agents import POLICIES
 from ..agents.catalogue import GROUPS
+from ..core.agent_settings import PPOSettings
 from ..core.options import options_of
 from ..core.plugins import Registry
-from ..core.settings import PPOSettings
 from ..envs import REWARDS
 from ..features import FEATURES
 from ..features.catalogue import FROM_THE_ENV
+from .printing import plain_console
 
 _BENCHMARKS = {
     "equal": "Equal weights on all listed assets.",
@@ -32,7 +32,7 @@ def print_listing(kind: str | None) -> None:
         "features": lambda: FROM_THE_ENV | _described(FEATURES) | _OTHER_FEATURES,
         "benchmarks": lambda: _BENCHMARKS,
     }
-    out = Console(highlight=False, markup=False, emoji=False)
+    out = plain_console()
     for title in [kind] if kind else sections:
         table = Table(
             title=title.capitalize(), title_justify="left", title_style="bold", box=None, show_header=False

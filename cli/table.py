@@ -3,32 +3,27 @@
 from collections.abc import Mapping
 
 import pandas as pd
-from rich import box
-from rich.console import Console
 from rich.table import Table
-from rich.text import Text
 
 from ..evaluation import Result
 from ..evaluation.display import LUCK, OWN, RELATIVE, Column, describe_terms, describe_window, mark
 from .market_summary import describe_market
+from .printing import figures_table, plain_console, print_table, width_of
 
 
 def print_result(result: Result) -> None:
     """One table of figures where the terminal is wide enough, else two, so that none is cut. Then the verdict."""
     describe_market(result.scenario.market.whole or result.scenario.market)
-    out = Console(highlight=False, markup=False, emoji=False)
+    out = plain_console()
     out.print(f"{describe_window(result)}\n{describe_terms(result)}", soft_wrap=True)
-    unlimited = out.options.update(max_width=1000)
     metrics, verdict = result.metrics, result.verdict
     tables = [_table(metrics, OWN | RELATIVE)]
-    if out.measure(tables[0], options=unlimited).maximum > out.width:
+    if width_of(tables[0]) > out.width:
         tables = [_table(metrics, OWN), _table(metrics, RELATIVE)]
     if result.policies:
         tables.append(_table(metrics.join(verdict.table).iloc[:-1], LUCK))
-    out.width = max(out.width, *(out.measure(table, options=unlimited).maximum for table in tables))
     for table in tables:
-        out.print()
-        out.print(table)
+        print_table(table)
     for label, seeds in result.seeds.groupby(level="policy", sort=False):
         out.print(
             f"\n{label} holds the mean of {len(seeds)} seeds. On their own, their CAGR runs from {seeds.cagr.min():.1%} "
@@ -47,11 +42,11 @@ def print_result(result: Result) -> None:
 
 
 def _table(figures: pd.DataFrame, columns: Mapping[str, Column]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-    table.add_column("Policy", no_wrap=True)
-    for column in columns.values():
-        table.add_column(column.title, justify="right", no_wrap=True)
-    for label, row in figures.to_dict("index").items():
-        name = f"{label} ({mark(row)})" if mark(row) else str(label)
-        table.add_row(Text(name), *(column.text(row[key]) for key, column in columns.items()))
-    return table
+    rows = (
+        [
+            f"{label} ({mark(row)})" if mark(row) else str(label),
+            *(column.text(row[key]) for key, column in columns.items()),
+        ]
+        for label, row in figures.to_dict("index").items()
+    )
+    return figures_table(["Policy"], (column.title for column in columns.values()), rows)

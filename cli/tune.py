@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from ..core.errors import SettingError
-from ..core.settings import TuningOutput, TuningSettings
+from ..core.job_settings import TuningOutput, TuningSettings
 from .console import say
 from .flags import SHARED, with_flags
 

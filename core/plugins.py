@@ -3,23 +3,20 @@
 import hashlib
 import importlib
 import importlib.util
-import inspect
 import json
-import logging
 import re
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from typing import Any
 
-from .errors import FoliogymError, PluginError, RunError, unknown
+from .errors import FoliogymError, PluginError, unknown
 from .options import configured, parse_pairs
-
-logger = logging.getLogger(__name__)
+from .plugin_records import describe
 
 # A file may also be a setting's value, as in ppo:reward=my.py:cautious.
 _FILE_SPEC = re.compile(r"(?![\w-]+:\w+=)(?P<path>.+?\.py)(?::(?P<name>[^:]*))?(?::(?P<settings>.*))?")
@@ -92,50 +89,6 @@ def with_settings(spec: str, values: Mapping[str, Any]) -> str:
         for key, value in {**parse_pairs(own or ""), **values}.items()
     }
     return f"{name}:{','.join(f'{key}={text}' for key, text in texts.items())}"
-
-
-def name_of(plugin: Any) -> str:
-    plugin = plugin.func if isinstance(plugin, partial) else plugin
-    return getattr(plugin, "__name__", type(plugin).__name__).strip("<>")
-
-
-def describe(plugin: Any) -> dict[str, Any]:
-    """What a saved run records of a plug-in: its name, file and settings, and a digest of its source."""
-    plugin, values = (plugin.func, plugin.keywords) if isinstance(plugin, partial) else (plugin, {})
-    code = plugin if inspect.isroutine(plugin) or inspect.isclass(plugin) else type(plugin)
-    try:
-        parameters = inspect.signature(code).parameters
-    except ValueError:  # Written in C.
-        parameters = {}
-    settings = {
-        name: values.get(
-            name, parameter.default if code is plugin else getattr(plugin, name, parameter.default)
-        )
-        for name, parameter in parameters.items()
-    }
-    try:
-        file, digest = (
-            inspect.getsourcefile(code),
-            hashlib.sha256(inspect.getsource(code).encode()).hexdigest(),
-        )
-    except (OSError, TypeError):  # Typed at a prompt, so there is no source.
-        file = digest = None
-    plain = {name: value for name, value in settings.items() if isinstance(value, bool | int | float | str)}
-    return {"name": name_of(plugin), "file": file, "settings": plain, "digest": digest}
-
-
-def as_spec(described: Mapping[str, Any]) -> str:
-    """How the command line names a described plug-in."""
-    settings = ",".join(f"{name}={value}" for name, value in described["settings"].items())
-    return f"{described['file'] or 'FILE.py'}:{described['name']}:{settings}".removesuffix(":")
-
-
-def require_same(recorded: Mapping[str, Any], given: Mapping[str, Any], option: str) -> None:
-    """Refuse a plug-in with other settings than a run recorded. Edited code gets a note, as edits are often harmless."""
-    if given["settings"] != recorded["settings"]:
-        raise RunError(f"The run was trained with other settings. Give --{option} {as_spec(recorded)}")
-    if given["digest"] != recorded["digest"]:
-        logger.warning("The code of '%s' is not the code that the run was trained with.", recorded["name"])
 
 
 @contextmanager

@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..core.agent_settings import AgentSettings
 from ..core.devices import pick_device
 from ..core.errors import SettingError
 from ..core.options import build_each
-from ..core.settings import AgentSettings, Runtime, Terms, Window
+from ..core.settings import Runtime, Terms, Window
 from ..features import Scaling
 from ..features.catalogue import note_missing_ranges
 from ..markets.loading import Data, load_market

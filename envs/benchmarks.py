@@ -11,9 +11,9 @@ import torch
 from ..core.errors import DataError, SettingError, unknown
 from ..core.options import parse_pairs
 from ..core.settings import Terms
-from ..markets import Market, load_series
+from ..markets import Market
 from .broker import Book, Broker
-from .outside import aligned, first_row_of
+from .outside import OutsideSeries, aligned, first_row_of
 
 # Each leg's tradable fund comes first, then its name in the Dragon study's index data.
 _DRAGON_CASH = ("BIL", "CSH")
@@ -46,7 +46,7 @@ class Benchmark:
         return int(market.select(list(self.weights)).tradable.argmax(axis=0).max()) if self.weights else 0
 
 
-def read_benchmark(spec: str | dict[str, float], market: Market) -> Benchmark:
+def read_benchmark(spec: str | dict[str, float], market: Market, outside: OutsideSeries) -> Benchmark:
     if isinstance(spec, dict):
         return _weighted(",".join(f"{name}={weight:g}" for name, weight in spec.items()), spec, market)
     if spec == "equal":
@@ -60,7 +60,7 @@ def read_benchmark(spec: str | dict[str, float], market: Market) -> Benchmark:
         return _weighted(spec, parse_pairs(spec), market)
     if ":" not in spec:
         raise unknown("benchmark", spec, ["equal", "dragon", *market.known_assets])
-    series = load_series(spec)
+    series = outside[spec]
     if (series <= 0).any():
         raise DataError(f"The benchmark {spec} has values of zero or less. It must be prices, not returns.")
     return Benchmark(spec, series=series)

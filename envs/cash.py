@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import DataError, SettingError
-from ..markets import Market, load_series
-from .outside import aligned
+from ..markets import Market
+from .outside import OutsideSeries, aligned
 
 _HIGHEST_RATE_IN_A_FILE = 0.25
 _ROUGHEST_CASH = 0.05
 
 
-def cash_series(rate: float | str, market: Market, first: int) -> np.ndarray:
+def cash_series(rate: float | str, market: Market, first: int, outside: OutsideSeries) -> np.ndarray:
     """The value at each close of a unit of cash, from an annual rate, a ticker or FILE:COLUMN."""
     if not rate:
         return np.ones(len(market))
@@ -21,7 +21,7 @@ def cash_series(rate: float | str, market: Market, first: int) -> np.ndarray:
             raise SettingError(f"--cash-rate is a fraction a year: write 0.02 for 2%, not {rate:g}.")
         return (1 + rate) ** (np.arange(len(market)) / periods)
 
-    series, from_file = cash_values(rate, market), rate not in market.known_assets
+    series, from_file = cash_values(rate, market, outside), rate not in market.known_assets
     values = aligned(series, f"The cash rate {rate}", market, first, as_written=True)
     values = np.where(np.arange(len(market)) < first, values[first], values)
     if from_file and np.abs(values).max() < _HIGHEST_RATE_IN_A_FILE:
@@ -35,9 +35,9 @@ def cash_series(rate: float | str, market: Market, first: int) -> np.ndarray:
     return values
 
 
-def cash_values(rate: str, market: Market) -> pd.Series:
+def cash_values(rate: str, market: Market, outside: OutsideSeries) -> pd.Series:
     if ":" in rate and rate not in market.known_assets:
-        return load_series(rate)
+        return outside[rate]
     return (market.whole or market).select([rate]).close[rate].dropna()
 
 

@@ -4,9 +4,17 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import DataError
-from ..markets import DELISTING_BARS, Market
+from ..markets import DELISTING_BARS, Market, load_series
 from ..markets.calendar import day_text
 from ..markets.joining import opened_period
+
+
+class OutsideSeries(dict[str, pd.Series]):
+    """The series that FILE:COLUMN names, each read when it is first needed."""
+
+    def __missing__(self, spec: str) -> pd.Series:
+        self[spec] = load_series(spec)
+        return self[spec]
 
 
 def aligned(

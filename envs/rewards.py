@@ -8,7 +8,8 @@ from torch import Tensor
 
 from ..core.errors import PluginError
 from ..core.options import configured
-from ..core.plugins import Registry, blame, name_of
+from ..core.plugin_records import name_of
+from ..core.plugins import Registry, blame
 from .step import Step
 
 REWARDS = Registry(

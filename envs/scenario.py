@@ -17,14 +17,21 @@ from .benchmarks import BenchmarkBook, read_benchmark
 from .broker import Book, Broker
 from .cash import cash_series, cash_values
 from .limits import by_name
-from .outside import first_row_of
+from .outside import OutsideSeries, first_row_of
 
 
 class Scenario:
     """What policies are fitted on and plan for. Its market ends with the window: later data is not there."""
 
     def __init__(
-        self, market: Market, terms: Terms, first: int, last: int, device: torch.device, seed: int = 0
+        self,
+        market: Market,
+        terms: Terms,
+        first: int,
+        last: int,
+        device: torch.device,
+        seed: int = 0,
+        outside: OutsideSeries | None = None,
     ) -> None:
         self.market, terms = market.until(last), _with_full_paths(by_name(terms, market))
         self.terms, self.first, self.last, self.device, self.seed = terms, first, last, device, seed
@@ -38,9 +45,10 @@ class Scenario:
         self.observed_days: np.ndarray = np.append(scheduled, last)[: len(self.days) + 1]
         """Those rows, and that of the observation which follows the last decision."""
 
-        benchmark = read_benchmark(terms.benchmark, self.market)
+        self.outside = OutsideSeries() if outside is None else outside
+        benchmark = read_benchmark(terms.benchmark, self.market, self.outside)
         self.cash_rate = (benchmark.cash or 0.0) if terms.cash_rate is None else terms.cash_rate
-        self.cash_index = cash_series(self.cash_rate, self.market, first)
+        self.cash_index = cash_series(self.cash_rate, self.market, first, self.outside)
         self.broker = Broker(self.market, terms, first, self.cash_index, device)
         self.benchmark = BenchmarkBook(benchmark, self.broker, terms, self.days, self.cash_index)
 
@@ -56,15 +64,16 @@ class Scenario:
 
     def but(self, **changes: Any) -> "Scenario":
         """The same scenario with some of the constructor's arguments changed."""
-        names = ("market", "terms", "first", "last", "device", "seed")
+        names = ("market", "terms", "first", "last", "device", "seed", "outside")
         return Scenario(**{name: getattr(self, name) for name in names} | changes)
 
 
 def scenario_rows(market: Market, terms: Terms, window: Window, earliest: int) -> tuple[int, int]:
     """The window's first and last row. With no start: `earliest`, or once the benchmark and the cash rate exist."""
-    earliest = max(earliest, read_benchmark(terms.benchmark, market).first_row(market))
+    outside = OutsideSeries()
+    earliest = max(earliest, read_benchmark(terms.benchmark, market, outside).first_row(market))
     if isinstance(terms.cash_rate, str):
-        earliest = max(earliest, first_row_of(cash_values(terms.cash_rate, market), market))
+        earliest = max(earliest, first_row_of(cash_values(terms.cash_rate, market, outside), market))
     return window_rows(market, window, earliest)
 
 

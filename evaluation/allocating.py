@@ -18,10 +18,11 @@ from ..agents.portable import fitting_device
 from ..core.devices import pick_device
 from ..core.errors import DataError, SettingError, some_of
 from ..core.files import staged
+from ..core.job_settings import AllocationSettings
 from ..core.options import build_each
 from ..core.parallel import on_cluster
 from ..core.reading import Reading
-from ..core.settings import AllocationSettings, Cluster, Runtime, Terms, Window
+from ..core.settings import Cluster, Runtime, Terms, Window
 from ..core.spreadsheets import as_text
 from ..envs import Scenario
 from ..envs.lanes import Lanes, State
@@ -30,9 +31,11 @@ from ..markets import Market, window_rows
 from ..markets.calendar import day_text, scheduled_rows
 from ..markets.future import standing_still, with_coming_dates
 from ..markets.loading import Data
-from .backtesting import checked, gathered, last_seen
-from .holdings import Holdings, orders_for, read_holdings
+from .holdings import Holdings, read_holdings
 from .look_ahead import refuse_peeking
+from .orders import orders_for
+from .plan_checks import checked
+from .preparing import gathered, last_seen
 from .walk_forward import fitted_before
 
 logger = logging.getLogger(__name__)

@@ -1,38 +1,18 @@
 """`backtest`: every policy through the same env, window and terms."""
 
 import logging
-import os
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from ..agents import Plan, Policy, Run
-from ..agents.catalogue import label_policies
 from ..agents.policy import mean_plan
-from ..agents.portable import fitting_device
-from ..agents.refitting import untrained
-from ..core.devices import pick_device
-from ..core.errors import PluginError, SettingError, some_of
-from ..core.options import build_each, given_for
-from ..core.parallel import on_cluster
-from ..core.reading import Reading
-from ..core.settings import Cluster, EvaluationSettings, Folds, Runtime, Terms, Window
-from ..envs import Scenario
-from ..envs.limits import MOST_GROSS_EXPOSURE
-from ..envs.scenario import scenario_rows
-from ..markets import Market
 from ..markets.loading import Data
-from ..markets.windows import holdout_row, last_row_by
-from .inheritance import inherited_market, inherited_terms
 from .look_ahead import refuse_peeking
+from .plan_checks import checked
+from .preparing import (
+    prepared,
+)
 from .result import Result
-from .walk_forward import fitted_before, walked_forward
 
 logger = logging.getLogger(__name__)
-
-_ROUNDING = 0.01
 
 
 def backtest(market: Data = None, policies: Any = (), *, assets: Any = None, **options: Any) -> Result:
@@ -63,162 +43,3 @@ def backtest(market: Data = None, policies: Any = (), *, assets: Any = None, **o
     for note in result.notes:
         logger.warning("%s", note)
     return result
-
-
-class Setup(NamedTuple):
-    """A backtest whose policies are fitted and have yet to decide."""
-
-    scenario: Scenario
-    policies: dict[str, Policy]
-    in_sample: list[str]
-    trials: int
-    asked: dict[str, Policy]
-    """The policies before fitting."""
-    settings: EvaluationSettings
-
-
-def prepared(market: Data, policies: Any, assets: Any, options: Mapping[str, Any]) -> Setup:
-    window, runtime, where, settings, *_ = build_each(
-        options, Window, Runtime, Cluster, EvaluationSettings, Terms, Reading
-    )
-    if not settings.walk_forward and (stray := given_for(Folds, options)):
-        raise SettingError(f"--{next(iter(stray)).replace('_', '-')} needs --walk-forward.")
-    policies, runs, market, terms = gathered(market, policies, assets, options, settings.features)
-    if not runs:
-        _refuse_ignored_plugins(policies, settings)
-    if settings.walk_forward:
-        policies |= {label: untrained(run, settings.features, settings.reward) for label, run in runs.items()}
-
-    seen = {
-        label: last_seen(market, policy, settings.tuned_until, runs.get(label))
-        for label, policy in policies.items()
-    }
-    first, last = _window_rows(market, terms, window, policies, seen, settings)
-    in_sample = [label for label in policies if seen[label].row > first]
-    if in_sample and not settings.in_sample:
-        raise SettingError(
-            f"{in_sample[0]} was {seen[in_sample[0]].how}, so a window from "
-            f"{market.day(first + 1)} overlaps its training. Start later, or add --in-sample."
-        )
-    scenario = Scenario(market, terms, first, last, pick_device(runtime.device), runtime.seed)
-    heavy = any(policy.gains_from_gpu(scenario) for policy in policies.values())
-    if (device := pick_device(runtime.device, parallel=heavy)) != scenario.device:
-        scenario = scenario.but(device=device)
-    for policy in policies.values():
-        policy.check(scenario)
-
-    fitted, device = dict(policies), fitting_device(runtime.device, where.cluster)
-    with on_cluster(where.cluster):
-        for label, policy in policies.items():
-            if policy.needs_fit and settings.walk_forward:
-                inherits_seed = label in runs and "seed" not in options
-                own = scenario.but(seed=runs[label].record["seed"]) if inherits_seed else scenario
-                fitted[label] = walked_forward(
-                    label, policy, own, settings.folds, settings.train_years, device
-                )
-            elif policy.needs_fit:
-                [fitted[label]] = fitted_before(label, policy, scenario, [first], device)
-
-    trials = max([settings.trials, *(run.record.get("trials", 0) for run in runs.values())])
-    return Setup(scenario, fitted, in_sample, trials, policies, settings)
-
-
-def _refuse_ignored_plugins(policies: Mapping[str, Policy], settings: EvaluationSettings) -> None:
-    for name in ("reward", "features"):
-        for label, policy in policies.items():
-            if getattr(settings, name) and policy.needs_fit and hasattr(policy, name):
-                raise SettingError(
-                    f"--{name} only supplies the plug-ins of saved runs. Write {label}:{name}=... or use train."
-                )
-
-
-def gathered(
-    market: Data, policies: Any, assets: Any, options: Mapping[str, Any], features: Sequence[Any]
-) -> tuple[dict[str, Policy], dict[str, Run], Market, Terms]:
-    """The policies by label, the saved runs among them, and the market and terms that they imply."""
-    one_only = isinstance(policies, str | os.PathLike | pd.DataFrame) or not hasattr(policies, "__iter__")
-    specs: Any = [policies] if one_only else policies
-    labelled = label_policies(specs, features)
-    runs = {label: policy for label, policy in labelled.items() if isinstance(policy, Run)}
-    return labelled, runs, inherited_market(market, assets, options, runs), inherited_terms(options, runs)
-
-
-class Seen(NamedTuple):
-    """The last row that fitting or tuning has used, and the words for it."""
-
-    row: int
-    how: str
-
-
-def last_seen(market: Market, policy: Policy, tuned_until: str | None, run: Run | None) -> Seen:
-    if tuned_until is not None:
-        last_row_by(market, tuned_until, "tuned-until")
-    days = [("fitted", policy.fitted_until), ("tuned", tuned_until)]
-    days.append(("tuned", run.record.get("tuned_until") if run else None))
-    uses = (Seen(_last_row(day, market), f"{verb} on days up to {day}") for verb, day in days)
-    return max(uses, key=lambda use: use.row)
-
-
-def _window_rows(
-    market: Market,
-    terms: Terms,
-    window: Window,
-    policies: Mapping[str, Policy],
-    seen: Mapping[str, Seen],
-    settings: EvaluationSettings,
-) -> tuple[int, int]:
-    history = max((policy.history(market) for policy in policies.values()), default=0)
-    first, last = scenario_rows(market, terms, window, history)
-    if window.start is not None:
-        return first, last
-    latest = 0 if settings.in_sample else max((use.row for use in seen.values()), default=0)
-    if latest >= last:
-        label = max(seen, key=lambda label: seen[label].row)
-        raise SettingError(
-            f"No days are left to test on: {label} was {seen[label].how}. "
-            "Give later data, train with an earlier --end, or add --in-sample."
-        )
-    if latest <= first and any(policy.needs_fit for policy in policies.values()):
-        split = (first + last) // 2 if settings.walk_forward else holdout_row(first, last)
-        return min(split, last - 1), last
-    return max(first, latest), last
-
-
-def _last_row(day: str | None, market: Market) -> int:
-    if day is None or day.isdigit() == isinstance(market.dates, pd.DatetimeIndex):
-        return -1  # Row numbers and dates cannot be compared.
-    return last_row_by(market, day)
-
-
-def checked(label: str, plan: Plan, scenario: Scenario) -> Plan:
-    """Refuse targets that cannot have been meant."""
-    targets, trades = plan
-    if trades is not None and not trades.all():
-        targets = np.where(trades[:, None], targets, 0)
-    ones = np.ones(targets.shape[1])
-    net = targets @ ones
-    shorts = targets.min() < 0
-
-    def refuse(rows: np.ndarray, problem: str) -> None:
-        if rows.any():
-            day = scenario.market.day(scenario.days[rows.argmax()])
-            raise PluginError(f"The weights of '{label}' on {day} {problem}.")
-
-    if not np.isfinite(net).all():
-        row = targets[np.isfinite(net).argmin()]
-        refuse(
-            ~np.isfinite(net),
-            f"are not numbers, for {some_of(np.array(scenario.market.assets)[~np.isfinite(row)])}",
-        )
-    limits = scenario.broker.limits
-    if shorts and limits is not None and limits.forbid_shorts:
-        logger.warning("%s wants short positions, which --min-weight forbids.", label)
-    if shorts:
-        gross = np.abs(targets) @ ones
-        refuse(gross > MOST_GROSS_EXPOSURE, f"come to {gross.max():g} times wealth. Weights are fractions")
-        return Plan(targets, trades)
-    too_much = net > 1 + _ROUNDING
-    refuse(too_much, f"add up to {net[too_much.argmax()]:g}. Without short positions, the most is 1")
-    if limits is not None and (net if trades is None else net[trades]).min(initial=1) > 1 - 1e-9:
-        limits.require_room()
-    return Plan(targets / np.maximum(net, 1)[:, None] if net.max() > 1 + 1e-12 else targets, trades)

@@ -58,6 +58,15 @@ FACTORS = {
 }
 
 
+FORECASTS = {
+    "slope": Column("Slope", "z.3g", "Of realised on predicted returns"),
+    "slope_t": Column("t", "z.2f", "The slope over its standard error"),
+    "rank_correlation": Column("Rank correlation", "z.3f", "Of realised with predicted returns"),
+    "rank_t": Column("t", "z.2f", "The correlation over its standard error"),
+    "months": Column("Months", ".0f", "Months with a forecast and a return"),
+}
+
+
 def mark(row: Mapping[Any, Any]) -> str:
     """Why a row of `Result.metrics` is no fair test, if it is none."""
     return "hindsight" if row["hindsight"] else "in-sample" if row["in_sample"] else ""

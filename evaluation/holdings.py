@@ -1,23 +1,24 @@
-"""What a user holds now, and the orders that lead from there to target weights."""
+"""What a user holds now."""
 
 import os
 from collections.abc import Mapping
+from io import StringIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 
 from ..core.errors import DataError, SettingError, some_of, unknown
+from ..core.reading import Reading
 from ..core.spreadsheets import from_text
-from ..envs.ledger import Fees, trade
 from ..envs.limits import MOST_GROSS_EXPOSURE
 from ..markets import Market
+from ..markets.numbers import as_numbers, decimal_mark, text_columns
+from ..markets.reading import reading_from, text_in
 
 _AMOUNTS = ("shares", "value", "weight")
 _ROUNDING = 0.01
-_DUST = 1e-9
 
 
 class Holdings(NamedTuple):
@@ -61,37 +62,14 @@ def read_holdings(source: Any, market: Market, cash: float | None, wealth: float
     if kind == "shares":
         if quotes is None:
             raise DataError("Shares need a column price, of quotes: adjusted closes are not quotes.")
-        _require_quotes(quotes, amounts != 0, market)
+        require_quotes(quotes, amounts != 0, market)
         amounts = amounts * np.nan_to_num(quotes)
     if (total := amounts.sum() + (cash or 0)) <= 0:
         raise SettingError(f"The holdings and the cash come to {total:g}. Give the cash with --cash.")
     return Holdings(amounts / total, float(total), quotes)
 
 
-def orders_for(holdings: Holdings, targets: np.ndarray, fees: Fees, market: Market) -> pd.DataFrame:
-    """By asset: the weight `held`, its `target`, the `value` to buy and its `cost`; with quotes, `shares`."""
-    weights, wealth, quotes = holdings
-    rates, device = fees.rates.squeeze(-1).cpu().numpy(), fees.rates.device
-    cost, _ = trade(torch.tensor(weights, device=device), torch.tensor(targets, device=device), fees)
-    values = wealth * ((1 - float(cost)) * targets - weights)
-    orders = pd.DataFrame({"held": weights, "target": targets}, pd.Index(market.assets, name="asset"))
-    if quotes is not None:
-        _require_quotes(quotes, np.abs(values) > _DUST * wealth, market)
-        prices = np.nan_to_num(quotes, nan=1)
-        # Rounding may not open a short position, or borrow more than the targets do.
-        fewest = np.where(targets >= 0, np.ceil(-wealth * weights / prices - 1e-6), -np.inf)
-        spendable = wealth * (1 - weights.sum() - min(1 - targets.sum(), 0) + _DUST)
-        shares = np.maximum(np.round(values / prices), fewest)
-        while (shares + rates * np.abs(shares)) @ prices > spendable:
-            excess = np.where((shares > fewest) & ~np.isnan(quotes), shares * prices - values, -np.inf)
-            if np.isinf(excess.max()):
-                break
-            shares[excess.argmax()] -= 1
-        orders["shares"], orders["price"], values = shares.astype(int), quotes, shares.astype(int) * prices
-    return orders.assign(value=values, cost=rates * np.abs(values))
-
-
-def _require_quotes(quotes: np.ndarray, needed: np.ndarray, market: Market) -> None:
+def require_quotes(quotes: np.ndarray, needed: np.ndarray, market: Market) -> None:
     if (missing := needed & np.isnan(quotes)).any():
         raise DataError(
             f"The holdings have no price for {some_of(np.array(market.assets)[missing])}. "
@@ -100,6 +78,7 @@ def _require_quotes(quotes: np.ndarray, needed: np.ndarray, market: Market) -> N
 
 
 def _table(source: Any) -> pd.DataFrame:
+    separator = ","
     if isinstance(source, Mapping | pd.Series):
         source = pd.Series(source).rename("weight").to_frame()
     if isinstance(source, pd.DataFrame):
@@ -109,10 +88,7 @@ def _table(source: Any) -> pd.DataFrame:
             else source.rename_axis("asset").reset_index()
         )
     elif isinstance(source, str | os.PathLike):
-        try:
-            table = pd.read_csv(Path(source).expanduser(), dtype=str, keep_default_na=False, na_values=[""])
-        except (OSError, ValueError) as error:
-            raise DataError(f"Cannot read the holdings in {source}: {error}") from error
+        table, separator = _file_table(Path(source).expanduser())
     else:
         raise DataError(f"Holdings must be a file, a DataFrame or a mapping, not {type(source).__name__}.")
     table = table.rename(columns=_column_name).dropna(how="all")
@@ -121,13 +97,32 @@ def _table(source: Any) -> pd.DataFrame:
     names = table["asset"].astype(str).str.strip().map(from_text)
     if names.duplicated().any():
         raise DataError(f"The holdings name {some_of(names[names.duplicated()])} more than once.")
-    try:
-        numbers = table.filter([*_AMOUNTS, "price"]).set_axis(names).astype(float)
-    except ValueError as error:
-        raise DataError(f"The holdings must be plain numbers: {error}.") from error
+    numbers = table.filter([*_AMOUNTS, "price"]).set_axis(names)
+    numbers = as_numbers(numbers, Reading(decimal=_decimal_of(numbers, separator)))
     if np.isinf(numbers.to_numpy()).any():
         raise DataError("The holdings must be finite numbers.")
     return numbers
+
+
+def _file_table(path: Path) -> tuple[pd.DataFrame, str]:
+    """The cells as text, and their separator. The price reader is not used: it would take a ticker such as 201203 for a date."""
+    with reading_from(path):
+        text = text_in(path).lstrip()
+        separator = max(",;\t", key=text.partition("\n")[0].count)
+        rows = pd.read_csv(
+            StringIO(text), sep=separator, header=None, dtype=str, keep_default_na=False, na_values=[""]
+        )
+    return rows.iloc[1:].set_axis(rows.iloc[0].fillna(rows.columns.to_series()), axis=1), separator
+
+
+def _decimal_of(numbers: pd.DataFrame, separator: str) -> Any:
+    cells = numbers.iloc[:, text_columns(numbers)].to_numpy().ravel()
+    try:
+        return decimal_mark(cells, separator=separator) or "point"
+    except DataError:
+        raise DataError(
+            "A mark in the holdings could set off decimals or thousands. Write 1200, or 1.2000."
+        ) from None
 
 
 def _column_name(name: Any) -> str:

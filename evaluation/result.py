@@ -12,7 +12,7 @@ import pandas as pd
 from ..agents import Plan, Policy
 from ..core.errors import some_of
 from ..core.files import write_text
-from ..core.settings import EvaluationSettings
+from ..core.job_settings import EvaluationSettings
 from ..envs import Scenario
 from ..envs.broker import Book
 from ..markets import DELISTING_BARS
@@ -48,6 +48,7 @@ class Result:
             label: [scenario.replay(*plan) for plan in own] for label, own in member_plans.items()
         }
         self._in_sample = in_sample
+        self._regressed: tuple[pd.DataFrame, dict[str, pd.DataFrame]] | None = None
         if scenario.benchmark.book is not None:
             self.books[BENCHMARK] = scenario.benchmark.book
 
@@ -141,6 +142,17 @@ class Result:
 
         return judge(self)
 
+    def regressions(self, factors: "Factors") -> dict[str, pd.DataFrame]:
+        """The tables `factors`, of returns on these, and `forecasts`, for the policies that predict returns."""
+        from .factor_files import read_factors
+        from .factor_models import factor_regressions, forecast_regressions
+
+        monthly = read_factors(factors)
+        if self._regressed is None or not monthly.equals(self._regressed[0]):
+            tables = {"factors": factor_regressions(self, factors), "forecasts": forecast_regressions(self)}
+            self._regressed = monthly, tables
+        return self._regressed[1]
+
     def report(self, file: str | os.PathLike[str] = REPORT, factors: "Factors | None" = None) -> Path:
         """Write the verdict, tables and charts as one page that opens offline, with regressions on any `factors`."""
         from .report import render
@@ -150,10 +162,16 @@ class Result:
         return file
 
     def save(self, folder: str | os.PathLike[str], factors: "Factors | None" = None) -> None:
-        """Write `metrics.csv`, `returns.csv`, `weights/LABEL.csv` and the report, replacing an earlier result."""
+        """Write `metrics.csv`, `returns.csv`, `weights/LABEL.csv` and the report, replacing an earlier result.
+
+        With `factors`, the tables of `regressions` are written too.
+        """
         folder = Path(folder).expanduser()
         metrics = self.metrics.join(self.verdict.table)
-        write_tables(folder, {"metrics": metrics, "returns": self.returns, "seeds": self.seeds}, self.weights)
-        # Should the factors be refused, the tables are kept, and no earlier page is left to contradict them.
-        (folder / REPORT).unlink(missing_ok=True)
+        tables = {"metrics": metrics, "returns": self.returns, "seeds": self.seeds}
+        try:
+            tables |= {} if factors is None else self.regressions(factors)
+        finally:  # Should the factors be refused, the rest is kept, and no earlier page is left to contradict it.
+            write_tables(folder, tables, self.weights)
+            (folder / REPORT).unlink(missing_ok=True)
         self.report(folder / REPORT, factors)

@@ -2,11 +2,8 @@
 
 import logging
 import os
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,26 +12,27 @@ import pandas as pd
 
 from ..agents import Policy, Run, make_policy
 from ..agents.custom import CustomPolicy
-from ..agents.portable import fitting_device, portable
+from ..agents.portable import fitting_device
 from ..agents.table import WeightTable
 from ..core.config_files import toml_lines
-from ..core.errors import FoliogymError, SettingError
+from ..core.errors import SettingError
 from ..core.files import write_text
+from ..core.job_settings import Folds, TuningSettings
 from ..core.options import build_each, given_for, options_of, values_of
 from ..core.parallel import on_cluster, run_each
-from ..core.plugins import absolute, describe, with_settings
+from ..core.plugin_records import describe
+from ..core.plugins import absolute, with_settings
 from ..core.reading import Reading
-from ..core.settings import Cluster, Folds, Runtime, Terms, TuningSettings, Window
+from ..core.settings import Cluster, Runtime, Terms, Window
 from ..envs import Scenario
 from ..envs.scenario import scenario_rows
 from ..markets import Market
 from ..markets.loading import Data, load_market
 from ..markets.windows import holdout_row
-from .backtesting import backtest
 from .overfitting import overfitting_probability
-from .result import BENCHMARK
-from .search_space import Space, distributions, read_space
+from .search_space import Space, read_space
 from .study import Trial, open_study, save_trial
+from .trials import proposals, trial_job
 
 logger = logging.getLogger(__name__)
 
@@ -119,8 +117,8 @@ def tune(
             ]
             if not numbers:
                 continue
-            proposed = _proposals(space, [trials[n] for n in range(start)], settings.batch, runtime.seed)
-            jobs = [_job(policy, proposed[n - start], market, shared, settings.score) for n in numbers]
+            proposed = proposals(space, [trials[n] for n in range(start)], settings.batch, runtime.seed)
+            jobs = [trial_job(policy, proposed[n - start], market, shared, settings.score) for n in numbers]
             trials |= zip(numbers, run_each(jobs, "Trials", in_parallel=device.type == "cpu"), strict=True)
             if all("error" in trial for trial in trials.values()):
                 raise SettingError(f"Every trial so far has failed. {trials[numbers[0]]['error']}")
@@ -175,60 +173,6 @@ def _stable(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_stable(part) for part in value]
     return describe(value) if callable(value) else repr(value)
-
-
-def _proposals(space: Space, earlier: Sequence[Trial], count: int, seed: int) -> list[dict[str, Any]]:
-    """The next batch. It depends on the earlier trials alone, so neither a resume nor the workers change it."""
-    import optuna
-
-    dimensions, states = distributions(space), optuna.trial.TrialState
-    with (
-        _quiet("optuna"),
-        warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning),
-    ):
-        sampler = optuna.samplers.TPESampler(seed=(seed * 100_003 + len(earlier)) % 2**32, constant_liar=True)
-        study = optuna.create_study(direction="maximize", sampler=sampler)
-        for trial in earlier:
-            state = states.FAIL if "error" in trial else states.COMPLETE
-            study.add_trial(
-                optuna.trial.create_trial(
-                    state=state, value=trial.get("score"), params=trial["settings"], distributions=dimensions
-                )
-            )
-        return [study.ask(dimensions).params for _ in range(count)]
-
-
-def _job(spec: Any, values: dict[str, Any], market: Market, options: dict[str, Any], score: str) -> Any:
-    try:
-        policy = portable(make_policy(spec, settings=values)[1])
-    except SettingError as error:  # Settings that are each in range may still be at odds.
-        return partial(dict, settings=values, error=str(error))
-    return partial(_trial, policy, values, market, options, score)
-
-
-def _trial(
-    policy: Policy, values: dict[str, Any], market: Market, options: dict[str, Any], score: str
-) -> Trial:
-    try:
-        with _quiet("foliogym"):
-            result = backtest(market, {"trial": policy}, **options)
-    except FoliogymError as error:
-        return {"settings": values, "error": str(error)}
-    hurdle = result.cash_returns if score == "sharpe" else result.returns[BENCHMARK].to_numpy()
-    lead = result.returns["trial"].to_numpy() - hurdle
-    ratio = float(np.nan_to_num(result.metrics[score.replace("-", "_")]["trial"]))
-    return {"settings": values, "score": ratio, "returns": lead.tolist()}
-
-
-@contextmanager
-def _quiet(name: str) -> Iterator[None]:
-    log = logging.getLogger(name)
-    level = log.level
-    log.setLevel(logging.WARNING)
-    try:
-        yield
-    finally:
-        log.setLevel(level)
 
 
 def _report(number: int, trial: Trial, score: str) -> None:

@@ -11,7 +11,8 @@ import pandas as pd
 
 from ..core.errors import PluginError, SettingError, unknown
 from ..core.options import configured
-from ..core.plugins import Registry, blame, is_file_spec, name_of
+from ..core.plugin_records import name_of
+from ..core.plugins import Registry, blame, is_file_spec
 from ..markets import Market
 from . import indicators
 

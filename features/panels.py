@@ -10,7 +10,7 @@ import pandas as pd
 from ..core.errors import DataError, unknown
 from ..markets import Market
 from ..markets.calendar import day_text
-from ..markets.layouts import by_date
+from ..markets.indexing import by_date
 from ..markets.reading import read_table
 from .characteristics import NEXT_RETURN
 

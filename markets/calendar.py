@@ -8,6 +8,7 @@ import pandas as pd
 from ..core.errors import SettingError
 
 _UNDATED_PERIODS = 252.0
+_DAYS_IN_A_MONTH = 30.44
 _USUAL_PERIODS = np.array([1, 2, 4, 12, 26, 52, 252, 261, 365])
 _PERIOD_CODES = {"weekly": "W", "monthly": "M", "quarterly": "Q", "yearly": "Y"}
 
@@ -49,6 +50,21 @@ def scheduled_rows(dates: pd.Index, first: int, stop: int, schedule: str | int) 
         )
     periods = dates[first:stop].to_period(_PERIOD_CODES[schedule])
     return first + np.flatnonzero(~periods.duplicated())
+
+
+def usual_step(dates: pd.DatetimeIndex) -> Any:
+    """What leads from one of these dates to the next: months, weekdays or a span of time."""
+    gap = pd.Timedelta(np.median(np.diff(dates.to_numpy()))) if len(dates) > 1 else pd.Timedelta(days=1)
+    if gap.days >= 28:
+        months = round(gap.days / _DAYS_IN_A_MONTH)
+        return pd.offsets.MonthEnd(months) if dates.is_month_end.all() else pd.DateOffset(months=months)
+    return pd.offsets.BDay() if 1 <= gap.days < 4 and (dates.day_of_week < 5).all() else gap
+
+
+def period_of(text: str) -> pd.Period:
+    """The day, month or year that the text names. Only ISO's forms pass: 01/02/2020 could be either month."""
+    pd.to_datetime(text, format="ISO8601")
+    return pd.Period(text.removesuffix("T00:00:00"))
 
 
 def day_text(day: Any) -> str:

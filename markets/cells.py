@@ -46,8 +46,7 @@ def table_in(text: str, reading: Reading, file: str) -> pd.DataFrame:
         raise DataError("A quotation mark is never closed, and takes in the rest of the file.")
     texts = [at for at in texts if at not in labels]
     if decimal is None:
-        doubted = ".," if shape.separator == ";" else ","
-        decimal = decimal_mark(table[texts].to_numpy().ravel(), doubted=doubted) or "point"
+        decimal = decimal_mark(table[texts].to_numpy().ravel(), separator=shape.separator) or "point"
     for at in texts:
         numbers, bad = parse_numbers(table[at], decimal, reading)
         if not bad.any():

@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..core.errors import DataError, SettingError, some_of
 from ..core.files import staged
+from .calendar import period_of
 from .loading import load_market
 from .market import Market
 from .reading import PARQUET
@@ -78,8 +79,7 @@ def download(
 def _period(day: str | datetime.date, option: str) -> pd.Period:
     text = day.strftime("%Y-%m-%d") if isinstance(day, datetime.date) else str(day)
     try:
-        pd.to_datetime(text, format="ISO8601")  # 01/02/2020 could be either month.
-        return pd.Period(text)
+        return period_of(text)
     except ValueError:
         raise SettingError(f"--{option} must be a date such as 2019-12-31, not '{day}'.") from None
 

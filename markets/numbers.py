@@ -78,8 +78,12 @@ def parse_numbers(cells: pd.Series, decimal: str, reading: Reading) -> tuple[np.
     return values, ~good & ~_arrow.is_in(texts, pa.array(GAPS)).to_numpy(zero_copy_only=False)
 
 
-def decimal_mark(cells: Any, *, sure: bool = True, doubted: str = ",") -> str | None:
-    """The mark that these cells show. If none does, and `sure` is set, one with a `doubted` mark is an error."""
+def decimal_mark(cells: Any, *, sure: bool = True, separator: str = ",") -> str | None:
+    """The mark that these cells show. If none does, and `sure` is set, one that fits both is an error.
+
+    A lone point is in doubt only where the `separator` is a semicolon, as countries with a decimal comma have it.
+    """
+    doubted = ".," if separator == ";" else ","
     texts = _texts(pd.Series(cells, dtype=object))
     digits = _arrow.extract_regex(texts, _NUMBER).flatten()[2]
     point, comma = _fits(digits, "point"), _fits(digits, "comma")

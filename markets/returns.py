@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import DataError
-from .calendar import day_text, periods_per_year
+from .calendar import day_text, periods_per_year, usual_step
 
 MISSING_PERCENT = (-99.99, -999)  # As in Kenneth French's library.
 _HIGHEST_VOLATILITY = 2.5
@@ -80,12 +80,4 @@ def _refuse_other_units(returns: np.ndarray, table: pd.DataFrame, kind: str) -> 
 def _with_bar_before(dates: pd.Index) -> pd.Index:
     if not isinstance(dates, pd.DatetimeIndex):
         return pd.RangeIndex(len(dates) + 1)
-    step = pd.Timedelta(np.median(np.diff(dates.to_numpy()))) if len(dates) > 1 else pd.Timedelta(days=1)
-    if step.days >= 28:
-        months = round(step.days / 30.4)
-        before = dates[0] - (
-            pd.offsets.MonthEnd(months) if dates[0].is_month_end else pd.DateOffset(months=months)
-        )
-    else:
-        before = dates[0] - (pd.offsets.BDay() if step.days == 1 and (dates.day_of_week < 5).all() else step)
-    return dates.insert(0, before)
+    return dates.insert(0, dates[0] - usual_step(dates))

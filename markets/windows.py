@@ -4,6 +4,7 @@ import pandas as pd
 
 from ..core.errors import SettingError
 from ..core.settings import Window
+from .calendar import period_of
 from .market import Market
 
 _HELD_BACK = 0.2
@@ -42,8 +43,7 @@ def _rows_of(market: Market, day: str, option: str) -> slice:
     try:
         if not dated:
             return slice(*market.dates.slice_locs(int(day), int(day)))
-        pd.to_datetime(day, format="ISO8601")  # 01/02/2020 could be either month.
-        period = pd.Period(day.removesuffix("T00:00:00"))
+        period = period_of(day)
         return slice(*market.dates.slice_locs(period.start_time, period.end_time))
     except (ValueError, TypeError):
         form = "a date such as 2019-12-31" if dated else "a row number, as the data has no dates"

@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 
+from ...core.agent_settings import LearnerSettings
 from ...core.errors import SettingError
 from ...core.options import settings
 from ...core.parallel import run_each
 from ...core.plugins import absolute
 from ...core.progress import progress
-from ...core.settings import LearnerSettings
 from ...envs import BatchedEnv, Scenario
 from ...envs.interface import Interface, fit_interface, history_needed
 from ...features.catalogue import note_missing_ranges

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ...core.errors import RunError
-from ...core.plugins import as_spec, describe, require_same
+from ...core.plugin_records import as_spec, describe, require_same
 from ...core.seeding import seeded
 from ...envs.actions import ActionMap
 from ...envs.interface import Interface

@@ -6,7 +6,7 @@ from typing import Any
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 
-from ...core.settings import LearnerSettings, OnPolicySettings
+from ...core.agent_settings import LearnerSettings, OnPolicySettings
 from ...envs import BatchedEnv
 from .networks import Network
 from .trainer import Trainer

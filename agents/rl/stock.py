@@ -12,8 +12,8 @@ from stable_baselines3.sac.policies import SACPolicy
 from stable_baselines3.td3.policies import TD3Policy
 from torch import Tensor, nn
 
+from ...core.agent_settings import ActorCriticSettings, OnPolicySettings
 from ...core.options import option, settings
-from ...core.settings import ActorCriticSettings, OnPolicySettings
 from ...envs import BatchedEnv
 from ...envs.sb3_env import PortfolioVecEnv
 from .learner import Learner

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from ...core.settings import LearnerSettings
+from ...core.agent_settings import LearnerSettings
 from ...core.trees import is_storable
 from ...envs import BatchedEnv
 from ...envs.lanes import State

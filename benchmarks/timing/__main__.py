@@ -19,5 +19,5 @@ def noted():
     outcome.update(returned if isinstance(returned, dict) else {})
 
 
-seconds = best_seconds(noted) if work else None
+seconds = best_seconds(noted, least_calls=1) if work else None
 print(json.dumps(outcome | {"seconds": seconds}))

@@ -9,7 +9,7 @@ from plotly.offline import get_plotlyjs
 
 from ..display import FACTORS, LUCK, OWN, RELATIVE, describe_terms, describe_window, mark
 from ..factor_files import Factors
-from ..factor_models import LAGS, factor_regressions
+from ..factor_models import LAGS
 from ..result import BENCHMARK, Result
 from .charts import chart_data
 from .provenance import config_text, describe_policy, describe_software
@@ -26,7 +26,7 @@ _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan
 
 def render(result: Result, factors: Factors | None = None) -> str:
     verdict, rows = result.verdict, _rows(result)
-    regressions = None if factors is None else factor_regressions(result, factors).reset_index()
+    regressions = None if factors is None else result.regressions(factors)["factors"].reset_index()
     return _TEMPLATES.get_template("page.html").render(
         verdict=verdict,
         notes=result.notes,

@@ -88,6 +88,35 @@ def test_orders_are_whole_shares_at_the_quotes(tmp_path, capsys):
     assert "The orders cost 7.97, and leave 22.03 in cash." in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Symbol;Quantity;Price\r\nA0;1.200;50,25 €\r\nA1;0;1.030,5\r\n;;\r\n", "cp1252"),
+        ('asset,shares,price,bought\nA0,"1,200",$50.25,2020-01-02\n\nA1,0,"$1,030.50",\n', "utf-8-sig"),
+        ("asset\tshares\tprice\nA0\t1200\t50.25\nA1\t0\t1030.5\n", "utf-16"),
+    ],
+)
+def test_holdings_are_read_as_spreadsheets_save_them(market, tmp_path, text, encoding):
+    (file := tmp_path / "held.csv").write_bytes(text.encode(encoding))
+    allocation = allocate(market, "fixed:A0=0.5,A1=0.5", holdings=file)
+    assert allocation.wealth == 1200 * 50.25
+    assert allocation.orders.price[:2].tolist() == [50.25, 1030.5]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("asset;value\nA0;1.200\n", "decimals or thousands"),
+        ("asset,value\nA0,1,200\n", "Expected 2 fields"),
+        ("asset,value\nA0,lots\n", "'lots' in column value"),
+    ],
+)
+def test_holdings_that_could_be_misread_are_refused(market, tmp_path, text, message):
+    (file := tmp_path / "held.csv").write_text(text)
+    with pytest.raises(DataError, match=message):
+        allocate(market, "equal", holdings=file)
+
+
 def test_rounding_never_borrows_or_sells_short(market):
     rng = np.random.default_rng(0)
     for seed in range(20):

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import random_prices
+from skfolio.optimization import MeanRisk
 
 from foliogym.agents import Plan, Policy
 from foliogym.core import FoliogymError, SettingError
@@ -25,6 +26,16 @@ def test_labels_are_unique_and_safe_as_file_names(market):
     assert list(labels) == ["a_b", "Benchmark-2", "1_1", "_con", "benchmark"]
 
 
+def test_min_variance_agrees_with_skfolio():
+    prices = random_prices(130, 8, noise=np.linspace(0.005, 0.02, 8))
+    prices["A7"] *= prices["A0"] ** 2 / 1e4
+    weights = backtest(prices, ["min-variance:lookback=60"]).weights["min-variance"]
+    for row in (60, 100, 128):
+        expected = MeanRisk(scale_objective=1e4).fit(prices.pct_change().iloc[row - 59 : row + 1]).weights_
+        np.testing.assert_allclose(weights.loc[prices.index[row]], expected, atol=1e-4)
+    assert (weights == 0).any().any()
+
+
 def test_written_weights_replay_to_the_same_returns(ragged_market, tmp_path):
     result = backtest(ragged_market, ["ons"], cost_bps=0, start="2015-03")
     result.save(tmp_path)
@@ -42,6 +53,23 @@ def test_saving_replaces_an_earlier_result_and_keeps_other_files(tmp_path):
     assert sorted(file.stem for file in (tmp_path / "weights").iterdir()) == ["benchmark", "eg", "mine"]
     assert (tmp_path / "weights" / "eg.csv").read_text().startswith("date,'=1+1,B")
     assert backtest(prices, [tmp_path / "weights" / "eg.csv"]).weights["eg"].iloc[0, 0] == 0.5
+
+
+@pytest.mark.parametrize("name", ["returns.csv", "metrics.csv", "weights/eg.csv"])
+def test_saving_never_replaces_a_file_of_the_users(market, tmp_path, name):
+    (tmp_path / "weights").mkdir()
+    (tmp_path / name).write_text("date,mine\n")
+    with pytest.raises(SettingError, match="would be lost"):
+        backtest(market, ["eg"]).save(tmp_path)
+    assert [file.read_text() for file in tmp_path.rglob("*.*")] == ["date,mine\n"]
+
+
+def test_the_verdict_keeps_the_outside_prices_that_the_backtest_read(market, tmp_path):
+    market.close.to_csv(file := tmp_path / "index.csv")
+    kept, lost = (backtest(market, ["eg"], benchmark=f"{file}:A0") for _ in range(2))
+    expected = kept.verdict.table
+    file.unlink()
+    pd.testing.assert_frame_equal(lost.verdict.table, expected)
 
 
 def test_a_sparse_table_trades_once_a_row_at_the_next_decision(market):

@@ -105,11 +105,15 @@ def test_realised_on_predicted_finds_the_planted_slope():
 def test_factors_are_printed_and_written(factors, tmp_path, capsys):
     panel = planted_panel(60, 20)
     policies = {"net": HedgeNet(panel=panel, epochs=1), "idle": "fixed:A0=0"}
-    print_factors(backtest(panel_prices(panel), policies, start="2003"), factors, tmp_path)
+    result = backtest(panel_prices(panel), policies, start="2003")
+    result.save(tmp_path, factors)
+    print_factors(result.regressions(factors))
     printed, table = capsys.readouterr().out, pd.read_csv(tmp_path / "factors.csv", index_col=[0, 1])
     assert f"{table.alpha['net', 'FF5']:+.1%}" in printed
     assert table.alpha["idle"].isna().all()
     assert pd.read_csv(tmp_path / "forecasts.csv").policy.tolist() == ["net"]
+    result.save(tmp_path)
+    assert {file.stem for file in tmp_path.glob("*.csv")} == {"metrics", "returns"}
 
 
 def test_tercile_factors_cut_on_large_stocks_and_cap_their_weights():

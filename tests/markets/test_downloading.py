@@ -1,14 +1,14 @@
-"""Downloads, against a stand-in that answers as `yfinance.download` does."""
+"""Downloads, against a stand-in for Yahoo."""
 
 import sys
 import time
 import types
 
-import numpy as np
 import pandas as pd
 import pytest
 from cyclopts import App
 from samples import random_prices
+from yahoo import Yahoo
 
 from foliogym.cli.download import download as command
 from foliogym.core.errors import DataError, SettingError
@@ -19,30 +19,9 @@ from foliogym.markets.download import PRESETS, download
 CLOSE = random_prices(60, 1)["A0"].rename_axis("Date")
 
 
-class Yahoo:
-    def __init__(self):
-        self.failures, self.listed, self.asked, self.errors = {}, {}, [], []
-
-    def download(self, tickers, start, end, auto_adjust, group_by, progress):
-        assert auto_adjust and group_by == "ticker"
-        self.asked.append(list(tickers))
-        if self.errors:
-            raise self.errors.pop()
-        frames = {}
-        for ticker in sorted(set(map(str.upper, tickers)), reverse=True):
-            close = len(ticker) * CLOSE[(CLOSE.index >= self.listed.get(ticker, start)) & (CLOSE.index < end)]
-            frames[ticker] = pd.DataFrame(
-                dict.fromkeys(["Open", "High", "Low", "Close"], close) | {"Volume": 9}
-            )
-            if self.failures.get(ticker):
-                self.failures[ticker] -= 1
-                frames[ticker] = frames[ticker].iloc[:0].assign(**{"Adj Close": np.nan})
-        return pd.concat(frames, axis=1, sort=True, names=["Ticker", "Price"])
-
-
 @pytest.fixture(autouse=True)
 def yahoo(monkeypatch, tmp_path):
-    stand_in = Yahoo()
+    stand_in = Yahoo(CLOSE)
     monkeypatch.setitem(sys.modules, "yfinance", types.SimpleNamespace(download=stand_in.download))
     monkeypatch.setattr(time, "sleep", lambda seconds: None)
     monkeypatch.chdir(tmp_path)

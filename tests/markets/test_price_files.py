@@ -8,7 +8,8 @@ from samples import as_ohlcv, random_prices
 from foliogym.cli.market_summary import describe_market
 from foliogym.core.errors import DataError, SettingError
 from foliogym.markets import load_market, load_series
-from foliogym.markets.layouts import as_numbers, by_date
+from foliogym.markets.indexing import by_date
+from foliogym.markets.layouts import as_numbers
 from foliogym.markets.reading import read_table
 
 DAYS = ["2020-01-13", "2020-01-14", "2020-01-15"]
