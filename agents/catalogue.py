@@ -79,7 +79,9 @@ def make_policy(
             f"Name one of {some_of(GROUPS[group], 30)}."
         )
     if path.suffix.lower() in _TABLE_SUFFIXES and not path.is_dir():
-        return path.name.partition(".")[0], WeightTable(as_numbers(by_date(read_table(path))))
+        return path.name.partition(".")[0], WeightTable(
+            as_numbers(by_date(read_table(path))), str(path.resolve())
+        )
     if path.suffix == ".zip":
         raise RunError(
             f"{path} is not opened, since that would run code in it. Load it in Python for `backtest`."

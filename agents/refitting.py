@@ -10,7 +10,7 @@ from ..envs import REWARDS
 from ..features import FEATURES
 from .catalogue import POLICIES, make_policy
 from .policy import Policy
-from .resuming import missing_plugin
+from .resuming import missing_plugins
 from .runs import Run
 
 
@@ -29,9 +29,9 @@ def untrained(run: Run, features: Sequence[Any], reward: Any) -> Policy:
                 if isinstance(described, dict) and described["name"] == value["name"]:
                     require_same(value, described, setting)
                     return spec
-            raise missing_plugin(setting, [value])
+            raise missing_plugins({setting: [value]})
         if isinstance(value, str) and is_file_spec(value):
-            raise missing_plugin(setting, [value])
+            raise missing_plugins({setting: [value]})
         return value
 
     settings = {name: restored(value, name) for name, value in run.record["settings"].items()}

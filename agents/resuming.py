@@ -27,10 +27,13 @@ def resumed_arguments(
         _, cls, in_spec = POLICIES.resolve(spec)
         preset = getattr(cls, "presets", {}).get(options.get("preset", in_spec.get("preset")), {})
         settings = {name: value for name, value in settings.items() if name not in in_spec | preset}
-    for name, value in settings.items():
-        parts = value if isinstance(value, list) else [value]
-        if name not in options and any(_is_plugin(part) for part in parts):
-            raise missing_plugin(name, parts)
+    lists = {
+        name: value if isinstance(value, list) else [value]
+        for name, value in settings.items()
+        if name not in options
+    }
+    if missing := {name: parts for name, parts in lists.items() if any(map(_is_plugin, parts))}:
+        raise missing_plugins(missing)
     inherited = {
         "start": data["start"],
         "end": data["end"],
@@ -49,11 +52,9 @@ def resumed_arguments(
     )
 
 
-def missing_plugin(setting: str, parts: list[Any]) -> RunError:
-    flag = ",".join(_as_flag(part) for part in parts)
-    return RunError(
-        f"This run needs a plug-in, and a run never imports code by itself. Add --{setting} {flag}"
-    )
+def missing_plugins(settings: dict[str, list[Any]]) -> RunError:
+    flags = " ".join(f"--{name} {','.join(map(_as_flag, parts))}" for name, parts in settings.items())
+    return RunError(f"This run needs a plug-in, and a run never imports code by itself. Add {flags}")
 
 
 def refuse_changes(saved: dict[str, Any], record: dict[str, Any]) -> None:

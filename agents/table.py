@@ -15,7 +15,8 @@ from .policy import Plan, Policy
 class WeightTable(Policy):
     """Targets by date and asset. Each row is traded once, at the first decision on or after its date."""
 
-    def __init__(self, weights: pd.DataFrame) -> None:
+    def __init__(self, weights: pd.DataFrame, source: str | None = None) -> None:
+        self.source = source
         if weights.index.has_duplicates:
             raise DataError(
                 f"The weights have two rows for {day_text(weights.index[weights.index.duplicated()][0])}."

@@ -1,7 +1,10 @@
 """`foliogym allocate`. It imports the library only when it runs, so that help is quick."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..core.errors import SettingError
+from ..core.files import is_same_file
 from ..core.job_settings import AllocationOutput, AllocationSettings
 from .console import say
 from .flags import SHARED, OnePolicy, only, with_flags
@@ -18,7 +21,12 @@ def allocate(*policy: OnePolicy, **options: Any) -> None:
     spec, out = only(policy), options.pop("out", None)
 
     from .. import evaluation
+    from ..evaluation.allocating import check_destination
 
+    if out is not None:
+        if is_same_file(options.get("holdings"), path := Path(out).expanduser()):
+            raise SettingError(f"{out} has your holdings, which would be lost. Choose another --out.")
+        check_destination(path)
     allocation = evaluation.allocate(options.pop("data", None), spec, **options)
     _print(allocation, in_money=allocation.wealth != 1)
     if out is not None:
@@ -46,7 +54,7 @@ def _print(allocation: "Allocation", in_money: bool) -> None:
     )
     print(f"{allocation.policy} at the close of {allocation.date}, the data's last date")
     print_table(figures_table(["Asset"], (columns[name][0] for name in frame.columns), rows))
-    hidden = f" {len(frame) - len(shown):,} assets near 0% are not shown." if len(shown) < len(frame) else ""
+    hidden = f" Assets near 0%, not shown: {len(frame) - len(shown):,}." if len(shown) < len(frame) else ""
     print(f"\nCash is {1 - allocation.weights.sum():z.2%} of the target.{hidden}")
     if allocation.orders is not None:
         print(f"The orders cost {allocation.cost:{money}}, and leave {allocation.cash_left:{money}} in cash.")

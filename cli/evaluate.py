@@ -26,7 +26,7 @@ def evaluate(
     """Backtest policies on the same days and terms, beside the benchmark."""
     from ..evaluation import backtest
     from ..evaluation.factor_files import read_factors
-    from ..evaluation.tables import refuse_foreign_files
+    from ..evaluation.result_folder import replaceable
     from .factors import print_factors
     from .table import print_result
 
@@ -35,8 +35,10 @@ def evaluate(
     if factors is not None:
         read_factors(factors)
     if out is not None:
-        refuse_foreign_files(
-            Path(out).expanduser(), ["metrics", "returns", *(["factors"] if factors else [])]
+        replaceable(
+            Path(out).expanduser(),
+            ["metrics.csv", "returns.csv", *(["factors.csv"] if factors else [])],
+            policy,
         )
 
     result = backtest(options.pop("data", None), policy or _DEFAULT_POLICIES, **options)

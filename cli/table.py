@@ -33,7 +33,7 @@ def print_result(result: Result) -> None:
     out.print(
         "\nFigures are a year's, after costs. Lead is log growth over the benchmark's, from Low to High with 95% "
         f"confidence. DSR is the deflated Sharpe ratio (trials: {verdict.trials:,}). Break-even is the cost in bp "
-        "that ends the lead, and Delayed is the lead when traded a bar later.",
+        "at which the lead is zero, and Delayed is the lead when traded a bar later.",
         soft_wrap=True,
     )
     out.print(f"\nVerdict: {verdict.sentence}", style="bold", soft_wrap=True)

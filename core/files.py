@@ -30,3 +30,11 @@ def staged(folder: Path, last: str = "") -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with staged(path.parent) as stage:
         (stage / path.name).write_text(text, encoding="utf-8")
+
+
+def is_same_file(source: object, path: Path) -> bool:
+    """Whether `source`, which need not be a path at all, names this existing file."""
+    try:
+        return isinstance(source, str | os.PathLike) and path.samefile(Path(source).expanduser())
+    except OSError:
+        return False

@@ -31,6 +31,7 @@ from ..markets import Market, window_rows
 from ..markets.calendar import day_text, scheduled_rows
 from ..markets.future import standing_still, with_coming_dates
 from ..markets.loading import Data
+from ..markets.reading import EXCEL, PARQUET
 from .holdings import Holdings, read_holdings
 from .look_ahead import refuse_peeking
 from .orders import orders_for
@@ -71,8 +72,9 @@ class Allocation:
         return float(self.wealth * (1 - held) - bought - cost)
 
     def save(self, file: str | os.PathLike[str]) -> None:
-        """Write `asset` and `weight`, and any orders beside them."""
+        """Write `asset` and `weight`, and any orders beside them. Only an earlier allocation is replaced."""
         path, table = Path(file).expanduser(), self.weights.to_frame()
+        check_destination(path)
         if self.orders is not None:
             names = {
                 "held": "held_weight",
@@ -83,6 +85,18 @@ class Allocation:
             table = table.join(self.orders.drop(columns="target").rename(columns=names))
         with staged(path.parent) as stage:
             table.rename(index=as_text).to_csv(stage / path.name)
+
+
+def check_destination(path: Path) -> None:
+    if path.suffix.lower() in (*EXCEL, *PARQUET, ".gz") or path.is_dir():
+        raise SettingError(f"--out must name a CSV file, not {path}.")
+    if path.is_file():
+        with path.open("rb") as file:
+            header = file.readline(100).rstrip()
+        if header != b"asset,weight" and not header.startswith(b"asset,weight,held_weight,"):
+            raise SettingError(
+                f"{path} would be lost: it is not an earlier allocation. Choose another --out."
+            )
 
 
 def allocate(market: Data = None, policy: Any = None, *, assets: Any = None, **options: Any) -> Allocation:

@@ -43,9 +43,7 @@ LUCK = {
     "lead_low": Column("Low", "+z.2%", "Low end of the lead's 95% interval"),
     "lead_high": Column("High", "+z.2%", "High end of the lead's 95% interval"),
     "deflated_sharpe": Column("DSR", ".2f", "Confidence that the Sharpe ratio is above the luckiest trial's"),
-    "break_even_bps": Column(
-        "Break-even", ",.1f", "Cost in basis points at which the lead vanishes", "never"
-    ),
+    "break_even_bps": Column("Break-even", ",.1f", "Cost in basis points at which the lead is zero", "never"),
     "delayed_lead": Column("Delayed", "+z.2%", "The lead when traded a bar later"),
 }
 FACTORS = {

@@ -1,6 +1,7 @@
 """What a user holds now."""
 
 import os
+import re
 from collections.abc import Mapping
 from io import StringIO
 from pathlib import Path
@@ -98,6 +99,8 @@ def _table(source: Any) -> pd.DataFrame:
     if names.duplicated().any():
         raise DataError(f"The holdings name {some_of(names[names.duplicated()])} more than once.")
     numbers = table.filter([*_AMOUNTS, "price"]).set_axis(names)
+    if any("%" in str(cell) for cell in numbers.drop(columns="weight", errors="ignore").to_numpy().ravel()):
+        raise DataError("In the holdings, only the column weight may be in percent.")
     numbers = as_numbers(numbers, Reading(decimal=_decimal_of(numbers, separator)))
     if np.isinf(numbers.to_numpy()).any():
         raise DataError("The holdings must be finite numbers.")
@@ -107,7 +110,7 @@ def _table(source: Any) -> pd.DataFrame:
 def _file_table(path: Path) -> tuple[pd.DataFrame, str]:
     """The cells as text, and their separator. The price reader is not used: it would take a ticker such as 201203 for a date."""
     with reading_from(path):
-        text = text_in(path).lstrip()
+        text = re.sub(r"\A\s*(sep=.\n)?", "", text_in(path, Reading()))
         separator = max(",;\t", key=text.partition("\n")[0].count)
         rows = pd.read_csv(
             StringIO(text), sep=separator, header=None, dtype=str, keep_default_na=False, na_values=[""]
@@ -119,10 +122,9 @@ def _decimal_of(numbers: pd.DataFrame, separator: str) -> Any:
     cells = numbers.iloc[:, text_columns(numbers)].to_numpy().ravel()
     try:
         return decimal_mark(cells, separator=separator) or "point"
-    except DataError:
-        raise DataError(
-            "A mark in the holdings could set off decimals or thousands. Write 1200, or 1.2000."
-        ) from None
+    except DataError as error:  # --decimal is for the prices.
+        doubt = str(error).partition(" Settle")[0]
+        raise DataError(f"{doubt} In holdings, leave out a thousands mark, or add a 0 to decimals.") from None
 
 
 def _column_name(name: Any) -> str:

@@ -10,21 +10,21 @@ import numpy as np
 import pandas as pd
 
 from ..agents import Plan, Policy
-from ..core.errors import some_of
+from ..agents.table import WeightTable
+from ..core.errors import DataError, some_of
 from ..core.files import write_text
 from ..core.job_settings import EvaluationSettings
 from ..envs import Scenario
 from ..envs.broker import Book
 from ..markets import DELISTING_BARS
 from .metrics import against, performance
-from .tables import write_tables
+from .result_folder import REPORT, write_result
 
 if TYPE_CHECKING:
     from .factor_files import Factors
     from .verdict import Verdict
 
 BENCHMARK = "benchmark"
-REPORT = "report.html"
 
 
 class Result:
@@ -166,12 +166,19 @@ class Result:
 
         With `factors`, the tables of `regressions` are written too.
         """
+        from .report import render
+
         folder = Path(folder).expanduser()
-        metrics = self.metrics.join(self.verdict.table)
-        tables = {"metrics": metrics, "returns": self.returns, "seeds": self.seeds}
         try:
-            tables |= {} if factors is None else self.regressions(factors)
-        finally:  # Should the factors be refused, the rest is kept, and no earlier page is left to contradict it.
-            write_tables(folder, tables, self.weights)
-            (folder / REPORT).unlink(missing_ok=True)
-        self.report(folder / REPORT, factors)
+            regressions = {} if factors is None else self.regressions(factors)
+        except DataError as error:  # The backtest may have taken long.
+            self.save(folder)
+            raise DataError(f"{error} The result is in {folder}, without regressions.") from error
+        tables = {
+            "metrics": self.metrics.join(self.verdict.table),
+            "returns": self.returns,
+            "seeds": self.seeds,
+        }
+        sources = [policy.source for policy in self.policies.values() if isinstance(policy, WeightTable)]
+        inputs = [source for source in (*sources, self.scenario.market.source) if source]
+        write_result(folder, tables | regressions, self.weights, render(self, factors), inputs)

@@ -57,7 +57,8 @@ def usual_step(dates: pd.DatetimeIndex) -> Any:
     gap = pd.Timedelta(np.median(np.diff(dates.to_numpy()))) if len(dates) > 1 else pd.Timedelta(days=1)
     if gap.days >= 28:
         months = round(gap.days / _DAYS_IN_A_MONTH)
-        return pd.offsets.MonthEnd(months) if dates.is_month_end.all() else pd.DateOffset(months=months)
+        ends = (dates.day == dates.days_in_month).all()  # `is_month_end` may mean the last weekday.
+        return pd.offsets.MonthEnd(months) if ends else pd.DateOffset(months=months)
     return pd.offsets.BDay() if 1 <= gap.days < 4 and (dates.day_of_week < 5).all() else gap
 
 

@@ -31,8 +31,12 @@ def read_table(path: Path, reading: Reading | None = None) -> pd.DataFrame:
     with reading_from(path):
         if path.suffix.lower() in PARQUET:
             return _parquet(path)
-        text = _sheet_text(path, reading) if path.suffix.lower() in EXCEL else text_in(path)
-        return table_in(text, reading, path.name)
+        return table_in(text_in(path, reading), reading, path.name)
+
+
+def text_in(path: Path, reading: Reading) -> str:
+    """A text file's contents, or a workbook's table as CSV."""
+    return _sheet_text(path, reading) if path.suffix.lower() in EXCEL else _text(path)
 
 
 @contextmanager
@@ -51,7 +55,7 @@ def _parquet(path: Path) -> pd.DataFrame:
         raise DataError(f"It is not a sound Parquet file ({error}).") from error
 
 
-def text_in(path: Path) -> str:
+def _text(path: Path) -> str:
     data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
     # The first encoding that fits is wanted: scoring samples of a table of currency signs picks wrong ones.
     encodings = ["utf_8", "utf_16", "cp1252"]

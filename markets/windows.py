@@ -42,9 +42,9 @@ def _rows_of(market: Market, day: str, option: str) -> slice:
     dated = isinstance(market.dates, pd.DatetimeIndex)
     try:
         if not dated:
-            return slice(*market.dates.slice_locs(int(day), int(day)))
+            return slice(*map(int, market.dates.slice_locs(int(day), int(day))))
         period = period_of(day)
-        return slice(*market.dates.slice_locs(period.start_time, period.end_time))
+        return slice(*map(int, market.dates.slice_locs(period.start_time, period.end_time)))
     except (ValueError, TypeError):
         form = "a date such as 2019-12-31" if dated else "a row number, as the data has no dates"
         raise SettingError(f"--{option} must be {form}, not '{day}'.") from None

@@ -107,9 +107,10 @@ def write_panel(path):
 
 def run_command(words, capsys):
     program, *arguments = words
-    if program == "foliogym" and "--cluster" not in arguments:  # The cluster's own tests start one.
-        if any("olps:" in word for word in arguments) and not os.environ.get("FOLIOGYM_DATA"):
-            return
+    needs_data = any("olps:" in word for word in arguments) and not os.environ.get("FOLIOGYM_DATA")
+    if program == "foliogym" and (needs_data or "--cluster" in arguments):  # Other tests start a cluster.
+        app.parse_args(arguments, exit_on_error=False)
+    elif program == "foliogym":
         main(arguments)
         printed = capsys.readouterr()
         assert printed.out or printed.err
@@ -125,7 +126,7 @@ def run_command(words, capsys):
     elif program.endswith("python"):
         assert (ROOT / arguments[0]).is_file()
     else:
-        assert program in ("foliogym", "dask")
+        assert program == "dask"
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])

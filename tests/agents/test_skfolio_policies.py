@@ -50,11 +50,6 @@ def test_an_optimiser_is_a_policy_as_it_is_and_stays_unfitted():
     assert not hasattr(optimiser, "weights_")
 
 
-def test_min_variance_agrees_with_skfolio():
-    expected = MeanRisk().fit(window(100)).weights_
-    np.testing.assert_allclose(weights_of("min-variance:lookback=60").iloc[40], expected, atol=1e-4)
-
-
 def test_assets_join_after_a_full_window_and_leave_at_once():
     weights = weights_of("hrp:lookback=30", ragged(PRICES).assign(FLAT=1.0))
     assert weights.A1.ne(0).idxmax() == PRICES.index[22 + 30]

@@ -91,7 +91,7 @@ def test_orders_are_whole_shares_at_the_quotes(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("Symbol;Quantity;Price\r\nA0;1.200;50,25 €\r\nA1;0;1.030,5\r\n;;\r\n", "cp1252"),
+        ("sep=;\r\nSymbol;Quantity;Price\r\nA0;1.200;50,25 €\r\nA1;0;1.030,5\r\n;;\r\n", "cp1252"),
         ('asset,shares,price,bought\nA0,"1,200",$50.25,2020-01-02\n\nA1,0,"$1,030.50",\n', "utf-8-sig"),
         ("asset\tshares\tprice\nA0\t1200\t50.25\nA1\t0\t1030.5\n", "utf-16"),
     ],
@@ -108,6 +108,7 @@ def test_holdings_are_read_as_spreadsheets_save_them(market, tmp_path, text, enc
     [
         ("asset;value\nA0;1.200\n", "decimals or thousands"),
         ("asset,value\nA0,1,200\n", "Expected 2 fields"),
+        ("asset,shares,price\nA0,10,12%\n", "only the column weight"),
         ("asset,value\nA0,lots\n", "'lots' in column value"),
     ],
 )
@@ -115,6 +116,35 @@ def test_holdings_that_could_be_misread_are_refused(market, tmp_path, text, mess
     (file := tmp_path / "held.csv").write_text(text)
     with pytest.raises(DataError, match=message):
         allocate(market, "equal", holdings=file)
+
+
+def test_holdings_may_be_a_workbook(market, tmp_path):
+    pd.DataFrame({"asset": ["A0"], "shares": [10], "price": [1.125]}).to_excel(
+        tmp_path / "h.xlsx", index=False
+    )
+    assert allocate(market, "fixed:A0=1", holdings=tmp_path / "h.xlsx").wealth == 11.25
+
+
+@pytest.mark.parametrize("out", ["prices.csv", "held.csv", "new.xlsx"])
+def test_out_replaces_only_an_earlier_allocation(tmp_path, monkeypatch, out):
+    monkeypatch.chdir(tmp_path)
+    PRICES.to_csv("prices.csv")
+    (tmp_path / "held.csv").write_text("asset,weight\nA0,1\n")
+    line = ["allocate", "equal", "--data", "prices.csv", "--holdings", "held.csv", "--out"]
+    for _ in range(2):
+        main([*line, "orders.csv"])
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    with pytest.raises(SystemExit):
+        main([*line, out])
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("pace", "expected"), [("ME", "2021-03-31"), ("BME", "2021-03-26"), ("W-FRI", "2021-03-05")]
+)
+def test_the_next_day_follows_the_pace_of_the_data(pace, expected):
+    prices = random_prices(26, 2).set_axis(pd.date_range(end="2021-02-28", periods=26, freq=pace))
+    assert allocate(prices, "equal").next_rebalance == expected
 
 
 def test_rounding_never_borrows_or_sells_short(market):

@@ -55,13 +55,27 @@ def test_saving_replaces_an_earlier_result_and_keeps_other_files(tmp_path):
     assert backtest(prices, [tmp_path / "weights" / "eg.csv"]).weights["eg"].iloc[0, 0] == 0.5
 
 
-@pytest.mark.parametrize("name", ["returns.csv", "metrics.csv", "weights/eg.csv"])
+@pytest.mark.parametrize("name", ["returns.csv", "metrics.csv", "weights/eg.csv", "report.html"])
 def test_saving_never_replaces_a_file_of_the_users(market, tmp_path, name):
     (tmp_path / "weights").mkdir()
     (tmp_path / name).write_text("date,mine\n")
     with pytest.raises(SettingError, match="would be lost"):
         backtest(market, ["eg"]).save(tmp_path)
     assert [file.read_text() for file in tmp_path.rglob("*.*")] == ["date,mine\n"]
+
+
+def test_saving_again_keeps_what_the_user_changed_added_or_read(market, tmp_path):
+    backtest(market, ["eg", "hold"]).save(tmp_path)
+    with pytest.raises(SettingError, match="The backtest reads"):
+        backtest(market, {"mine": tmp_path / "weights" / "eg.csv"}).save(tmp_path)
+    own = [tmp_path / "forecasts.csv", tmp_path / "weights" / "hold.csv"]
+    for file in own:
+        file.write_text("policy,note\nhold,mine\n")
+    (tmp_path / "metrics.csv").unlink()
+    backtest(market, ["eg"]).save(tmp_path)
+    assert [file.read_text() for file in own] == ["policy,note\nhold,mine\n"] * 2
+    with pytest.raises(SettingError, match=r"hold\.csv would be lost"):
+        backtest(market, ["hold"]).save(tmp_path)
 
 
 def test_the_verdict_keeps_the_outside_prices_that_the_backtest_read(market, tmp_path):

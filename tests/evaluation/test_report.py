@@ -142,9 +142,9 @@ def test_refused_factors_keep_the_tables_and_leave_no_stale_page(market, tmp_pat
     backtest(market, ["hold"]).save(tmp_path)
     assert (tmp_path / "report.html").exists()
     with pytest.raises(DataError, match="Mkt-RF"):
-        backtest(market, ["eg"]).save(tmp_path, market.close)
+        (result := backtest(market, ["eg"])).save(tmp_path, market.close)
     assert list(pd.read_csv(tmp_path / "metrics.csv").policy) == ["eg", "benchmark"]
-    assert not (tmp_path / "report.html").exists()
+    assert (tmp_path / "report.html").read_bytes() == result.report(tmp_path / "new.html").read_bytes()
 
 
 def test_walk_forward_shows_each_fold_and_seed(market, tmp_path):

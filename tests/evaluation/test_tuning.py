@@ -89,3 +89,10 @@ def test_overfitting_agrees_with_a_plain_loop_and_sees_a_real_edge():
         below.append(later[(inside.mean(axis=0) / inside.std(axis=0)).argmax()] < np.median(later))
     assert overfitting_probability(returns, 6) == pytest.approx(np.mean(below))
     assert overfitting_probability(returns + np.eye(10)[0]) == 0
+
+
+def test_a_study_takes_a_year_for_its_window(tmp_path):
+    tuning = tune(
+        random_prices(700, 3), "eg", {"eta": "0.01..1"}, trials=1, start="2016", end="2016", out=tmp_path
+    )
+    assert (tuning.first_day, tuning.last_day) == ("2016-01-01", "2016-12-30")

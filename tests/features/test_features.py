@@ -9,6 +9,7 @@ from samples import as_ohlcv, ragged, random_prices
 from foliogym.core import FoliogymError, PluginError
 from foliogym.features import FEATURES, indicator, resolve_features
 from foliogym.features.covariance import RollingCovariance
+from foliogym.features.indicators import compute_together, share_with_past
 from foliogym.markets import load_market
 
 PRICES = ragged(random_prices(200, 5))
@@ -159,3 +160,12 @@ def test_closes_only_are_pointed_out(caplog):
     assert not caplog.text
     observations(PRICES, features="default,atr_14")
     assert "cci_30, dx_30, atr_14" in caplog.text
+
+
+def test_indicators_shared_with_the_past_are_those_that_it_would_compute():
+    market, names = load_market(TABLE), ["macd", "dx_30", "close_30_sma"]
+    compute_together(market, names)
+    share_with_past(market, past := market.until(120), names)
+    for name in names:
+        assert np.shares_memory(indicator(past, name), indicator(market, name))
+        np.testing.assert_allclose(indicator(past, name), indicator(market.until(120), name), rtol=1e-12)
