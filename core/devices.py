@@ -1,7 +1,9 @@
 """Choice of device."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -34,6 +36,21 @@ def in_pieces(
     return torch.cat(
         [function(*pieces) for pieces in zip(*(batch.split(rows) for batch in batches), strict=True)]
     )
+
+
+@contextmanager
+def second_thread() -> Iterator[Executor | None]:
+    """A thread that has half of torch's cores, while this one has the other half. None if they do not halve."""
+    cores = torch.get_num_threads()
+    if cores % 2:
+        yield None
+        return
+    torch.set_num_threads(cores // 2)
+    try:
+        with ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(cores // 2,)) as thread:
+            yield thread
+    finally:
+        torch.set_num_threads(cores)
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

@@ -76,8 +76,7 @@ def as_dates(labels: pd.Index, order: str | None = None) -> pd.Index:
 def has_times(dates: pd.Index) -> bool:
     if not isinstance(dates, pd.DatetimeIndex):
         return False
-    stamps = dates.tz_localize(None).to_numpy()
-    return bool((stamps != stamps.astype("datetime64[D]")).any())
+    return not dates.is_normalized
 
 
 def without_zone(dates: pd.Index) -> pd.Index:

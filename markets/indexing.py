@@ -28,7 +28,9 @@ def with_flat_header(table: pd.DataFrame) -> pd.DataFrame:
     if isinstance(table.index, pd.MultiIndex):
         table = table.reset_index(allow_duplicates=True)
     if not isinstance(table.columns, pd.MultiIndex):
-        return table.set_axis([str(name).strip(" \t\n\u00a0") for name in table.columns], axis=1)
+        given = table.columns.tolist()
+        names = [str(name).strip(" \t\n\u00a0") for name in given]
+        return table if names == given else table.set_axis(names, axis=1)
     pairs = [[str(part).strip() for part in name] for name in table.columns]
     levels = [at for at in range(len(pairs[0])) if are_fields([pair[at] for pair in pairs if all(pair)])]
     if table.columns.nlevels != 2 or len(levels) != 1:
@@ -62,7 +64,7 @@ def side_by_side(table: pd.DataFrame) -> list[pd.DataFrame]:
 
 
 def dated(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
-    first, *others = table.columns
+    first, *others = table.columns.tolist()
     before_dates = others and role_of(others[0]) == "date" and role_of(first) is None
     if (before_dates or re.fullmatch(r"|Unnamed: 0|index|#", first)) and _counts_rows(table.iloc[:, 0]):
         table = table.iloc[:, 1:]
@@ -71,7 +73,7 @@ def dated(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         raise DataError(f"The column '{twice}' appears twice." if twice else "Several columns have no name.")
     if not len(table.columns):
         raise DataError("The table has no values.")
-    names, numbered = list(table.columns), table.index.dtype.kind in "iu"
+    names, numbered = table.columns.tolist(), table.index.dtype.kind in "iu"
     # DATA and YEAR are tickers too, and a long table may have a `day` or `month` beside its dates.
     candidates = [name for name in named(names, "date", "time") if _holds_dates(table[name])]
     if numbered and not candidates:

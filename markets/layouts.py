@@ -55,7 +55,7 @@ def _part(table: pd.DataFrame, reading: Reading, name: str) -> Part:
     unused = [table.columns[at] for at in text_columns(table) if _is_remark(table.iloc[:, at])]
     unused += [
         n
-        for n in named(list(table.columns), "date", "time")
+        for n in named(table.columns.tolist(), "date", "time")
         if n not in unused and not has_fractions(table[n])
     ]
     table = table.drop(columns=unused) if unused else table
@@ -86,7 +86,7 @@ def _is_remark(column: pd.Series) -> bool:
 
 
 def _asset_column(table: pd.DataFrame) -> str | None:
-    names, repeated = list(table.columns), table.index.has_duplicates
+    names, repeated = table.columns.tolist(), table.index.has_duplicates
     for name in named(names, "asset", "label") if repeated else named(names, "asset"):
         worded = table[name].dtype.kind not in "iuf" and not is_number(str(table[name].iloc[0]))
         beside_close = named(names, "close", "adjusted", "price", "return")
@@ -100,7 +100,7 @@ def _asset_column(table: pd.DataFrame) -> str | None:
 
 
 def _is_one_asset(table: pd.DataFrame) -> bool:
-    names = list(table.columns)
+    names = table.columns.tolist()
     roles = {role_of(name) for name in names}
     if roles & {"close", "adjusted"}:
         return True
@@ -118,7 +118,7 @@ def _is_one_asset(table: pd.DataFrame) -> bool:
 
 def _fields(table: pd.DataFrame, reading: Reading) -> tuple[pd.DataFrame, list[str]]:
     """The numeric columns, with our names for those of a bar, and the names of the other columns."""
-    names = list(table.columns)
+    names = table.columns.tolist()
     texts = [names[at] for at in text_columns(table)]
     roles = ("close", "price", "adjusted")
     closes = named(names, *(roles if reading.values in (None, "prices") else ("return", *roles)))

@@ -49,7 +49,7 @@ class Market:
 
     @cached_property
     def assets(self) -> tuple[str, ...]:
-        return tuple(self.close.columns)
+        return tuple(self.close.columns.tolist())
 
     @property
     def known_assets(self) -> tuple[str, ...]:

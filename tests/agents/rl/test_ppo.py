@@ -11,6 +11,7 @@ from stable_baselines3.common.logger import Logger, configure
 from stable_baselines3.common.vec_env import VecMonitor
 
 from foliogym.agents import train
+from foliogym.agents.rl.ppo import updates
 from foliogym.agents.rl.ppo.algorithm import TensorPPO
 from foliogym.agents.rl.ppo.policy import PortfolioPolicy
 from foliogym.agents.rl.ppo.rollouts import Collector, TensorBuffer
@@ -109,3 +110,18 @@ def test_ppo_finds_the_one_asset_that_gains_and_a_plug_in_turns_it_away():
     weights = backtest(prices, {"seeks": seeks, "avoids": avoids}).weights
     assert weights["seeks"]["A11"].mean() > 0.8
     assert weights["avoids"]["A11"].mean() < 0.005
+
+
+def test_the_critic_on_its_own_thread_gives_the_same_update(market, monkeypatch):
+    def trained(least_batch):
+        monkeypatch.setattr(updates, "_WORTH_A_THREAD", least_batch)
+        model = model_of(TensorPPO, market, batch_size=32, clip_range_vf=0.1).learn(256)
+        assert torch.get_num_threads() == 2
+        return model.policy.state_dict()
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        torch.testing.assert_close(trained(1), trained(10**9))
+    finally:
+        torch.set_num_threads(threads)
