@@ -13,7 +13,7 @@ from ..core.options import build, configured, values_of
 from ..core.plugin_records import name_of
 from ..core.plugins import Registry, blame, is_file_spec
 from ..markets.indexing import by_date
-from ..markets.layouts import as_numbers
+from ..markets.numbers import as_numbers
 from ..markets.reading import read_table
 from . import hedge, online, qd, rl
 from .acting import ModelPolicy

@@ -43,9 +43,8 @@ def evaluate(
 
     result = backtest(options.pop("data", None), policy or _DEFAULT_POLICIES, **options)
     print_result(result)
-    if out is not None:
-        result.save(out, factors)
+    saved = None if out is None else result.save(out, factors)
     if factors is not None:
-        print_factors(result.regressions(factors))
+        print_factors(saved or result.regressions(factors))
     if out is not None:
         say(f"Wrote report.html and the tables behind it in {out}.")

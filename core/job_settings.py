@@ -58,7 +58,9 @@ class TuningSettings(Folds):
 class AllocationSettings(RunPlugins, QuickAudit):
     """The account that `allocate` writes orders for."""
 
-    holdings: Any = option(None, "CSV file with asset, then shares, value or weight, and price for quotes.")
+    holdings: Any = option(
+        None, "CSV file or workbook with asset, then shares, value or weight, and price for quotes."
+    )
     cash: float | None = option(None, "Cash beside holdings in shares or values. Default: 0.")
     wealth: float | None = option(None, "The account's size, for holdings in weights.", gt=0)
 

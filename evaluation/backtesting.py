@@ -7,9 +7,7 @@ from ..agents.policy import mean_plan
 from ..markets.loading import Data
 from .look_ahead import refuse_peeking
 from .plan_checks import checked
-from .preparing import (
-    prepared,
-)
+from .preparing import prepared
 from .result import Result
 
 logger = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..core.errors import DataError, some_of
 from ..markets.indexing import by_date
-from ..markets.layouts import as_numbers
+from ..markets.numbers import as_numbers
 from ..markets.reading import read_table
 from ..markets.returns import MISSING_PERCENT
 

@@ -48,7 +48,6 @@ class Result:
             label: [scenario.replay(*plan) for plan in own] for label, own in member_plans.items()
         }
         self._in_sample = in_sample
-        self._regressed: tuple[pd.DataFrame, dict[str, pd.DataFrame]] | None = None
         if scenario.benchmark.book is not None:
             self.books[BENCHMARK] = scenario.benchmark.book
 
@@ -144,27 +143,25 @@ class Result:
 
     def regressions(self, factors: "Factors") -> dict[str, pd.DataFrame]:
         """The tables `factors`, of returns on these, and `forecasts`, for the policies that predict returns."""
-        from .factor_files import read_factors
         from .factor_models import factor_regressions, forecast_regressions
 
-        monthly = read_factors(factors)
-        if self._regressed is None or not monthly.equals(self._regressed[0]):
-            tables = {"factors": factor_regressions(self, factors), "forecasts": forecast_regressions(self)}
-            self._regressed = monthly, tables
-        return self._regressed[1]
+        return {"factors": factor_regressions(self, factors), "forecasts": forecast_regressions(self)}
 
     def report(self, file: str | os.PathLike[str] = REPORT, factors: "Factors | None" = None) -> Path:
         """Write the verdict, tables and charts as one page that opens offline, with regressions on any `factors`."""
+        from .factor_models import factor_regressions
         from .report import render
 
         file = Path(file).expanduser()
-        write_text(file, render(self, factors))
+        write_text(file, render(self, None if factors is None else factor_regressions(self, factors)))
         return file
 
-    def save(self, folder: str | os.PathLike[str], factors: "Factors | None" = None) -> None:
+    def save(
+        self, folder: str | os.PathLike[str], factors: "Factors | None" = None
+    ) -> dict[str, pd.DataFrame] | None:
         """Write `metrics.csv`, `returns.csv`, `weights/LABEL.csv` and the report, replacing an earlier result.
 
-        With `factors`, the tables of `regressions` are written too.
+        With `factors`, the tables of `regressions` are written too, and returned.
         """
         from .report import render
 
@@ -181,4 +178,7 @@ class Result:
         }
         sources = [policy.source for policy in self.policies.values() if isinstance(policy, WeightTable)]
         inputs = [source for source in (*sources, self.scenario.market.source) if source]
-        write_result(folder, tables | regressions, self.weights, render(self, factors), inputs)
+        write_result(
+            folder, tables | regressions, self.weights, render(self, regressions.get("factors")), inputs
+        )
+        return regressions or None

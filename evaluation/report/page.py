@@ -8,7 +8,6 @@ import pandas as pd
 from plotly.offline import get_plotlyjs
 
 from ..display import FACTORS, LUCK, OWN, RELATIVE, describe_terms, describe_window, mark
-from ..factor_files import Factors
 from ..factor_models import LAGS
 from ..result import BENCHMARK, Result
 from .charts import chart_data
@@ -24,9 +23,9 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
 
 
-def render(result: Result, factors: Factors | None = None) -> str:
+def render(result: Result, regressions: pd.DataFrame | None = None) -> str:
     verdict, rows = result.verdict, _rows(result)
-    regressions = None if factors is None else result.regressions(factors)["factors"].reset_index()
+    regressions = None if regressions is None else regressions.reset_index()
     return _TEMPLATES.get_template("page.html").render(
         verdict=verdict,
         notes=result.notes,
