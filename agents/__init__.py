@@ -1,8 +1,8 @@
 """Policies: fixed rules, online strategies, learning agents and users' own."""
 
-from .acting import ModelPolicy
 from .catalogue import POLICIES, make_policy
 from .custom import Observation
+from .models import ModelPolicy
 from .policy import Plan, Policy
 from .runs import Run, load_run
 from .training import train

@@ -12,15 +12,13 @@ from ..core.errors import RunError, SettingError, some_of, unknown
 from ..core.options import build, configured, values_of
 from ..core.plugin_records import name_of
 from ..core.plugins import Registry, blame, is_file_spec
-from ..markets.indexing import by_date
-from ..markets.numbers import as_numbers
-from ..markets.reading import read_table
 from . import hedge, online, qd, rl
-from .acting import ModelPolicy
 from .custom import CustomPolicy
 from .fixed import Fixed
+from .models import ModelPolicy
 from .optimisers import Rolling, Skfolio, is_optimiser
 from .policy import Policy
+from .run_folder import holds_a_run
 from .runs import Run, load_run
 from .table import WeightTable
 
@@ -61,7 +59,7 @@ def make_policy(
     a class or a `Policy`. `features` are the plug-ins that a saved run needs.
     """
     if isinstance(spec, pd.DataFrame):
-        return "weights", WeightTable(as_numbers(by_date(spec)))
+        return "weights", WeightTable.of(spec)
     if hasattr(spec, "predict") and hasattr(spec, "observation_space"):
         return type(spec).__name__.lower(), ModelPolicy(spec)
     if isinstance(spec, Run):
@@ -79,9 +77,7 @@ def make_policy(
             f"Name one of {some_of(GROUPS[group], 30)}."
         )
     if path.suffix.lower() in _TABLE_SUFFIXES and not path.is_dir():
-        return path.name.partition(".")[0], WeightTable(
-            as_numbers(by_date(read_table(path))), str(path.resolve())
-        )
+        return path.name.partition(".")[0], WeightTable.read(path)
     if path.suffix == ".zip":
         raise RunError(
             f"{path} is not opened, since that would run code in it. Load it in Python for `backtest`."
@@ -96,6 +92,9 @@ def label_policies(
     specs: Iterable[Any] | Mapping[str, Any], features: Sequence[Any] = ()
 ) -> dict[str, Policy]:
     """Policies by label: unique in any letter case, and safe as a file name."""
+    specs = specs if isinstance(specs, Mapping) else list(specs)
+    for spec in specs.values() if isinstance(specs, Mapping) else specs:
+        _refuse_two_meanings(spec)
     if isinstance(specs, Mapping):
         named = [(str(label), make_policy(spec, features)[1]) for label, spec in specs.items()]
     else:
@@ -111,6 +110,14 @@ def label_policies(
         taken.add(label.lower())
         policies[label] = policy
     return policies
+
+
+def _refuse_two_meanings(spec: Any) -> None:
+    if isinstance(spec, str) and (spec in POLICIES.names() or spec in GROUPS) and holds_a_run(Path(spec)):
+        other = "" if spec in GROUPS else f", or {spec}: for the built-in policy"
+        raise SettingError(
+            f"'{spec}' is both a name and the folder of a saved run. Write ./{spec} for the run{other}."
+        )
 
 
 def _without_groups(specs: list[Any]) -> Iterator[Any]:

@@ -1,7 +1,6 @@
 """A user's own policy: a function of an observation, or an object with `act` or `plan`."""
 
 import copy
-import logging
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
@@ -13,17 +12,17 @@ from torch import Tensor
 
 from ..core.agent_settings import AgentSettings
 from ..core.errors import PluginError, unknown
+from ..core.notes import note
 from ..core.plugins import blame
 from ..envs import Scenario
 from ..envs.interface import fit_interface
 from ..envs.lanes import Lanes, State
 from ..envs.observer import Observer
 from ..markets import Market
+from ..markets.calendar import day_text
 from .policy import Plan, Policy
 from .stepping import Stepper
 from .table import WeightTable
-
-logger = logging.getLogger(__name__)
 
 
 class _TooEarlyError(Exception):
@@ -89,7 +88,8 @@ class CustomPolicy(Policy):
 
     @property
     def fitted_until(self) -> str | None:
-        return self._fitted_until or getattr(self.code, "fitted_until", None)
+        day = self._fitted_until or getattr(self.code, "fitted_until", None)
+        return None if day is None else day_text(day)
 
     @property
     def needs_fit(self) -> bool:
@@ -146,9 +146,7 @@ class CustomPolicy(Policy):
         code = copy.deepcopy(self.code)  # What it remembers must not reach the next backtest.
         act = code.act if self._defines("act") else code
         note_once = cache(
-            lambda: logger.warning(
-                "%s reads features, so it holds cash until they have a year of history.", self.name
-            )
+            lambda: note(f"{self.name} reads features, so it holds cash until they have a year of history.")
         )
         observer = cache(lambda: Observer(fit_interface(scenario, AgentSettings()), lanes))
 

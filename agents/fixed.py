@@ -1,13 +1,18 @@
 """Policies that learn nothing."""
 
+from typing import Annotated
+
 import numpy as np
 
-from ..core.errors import SettingError
+from ..core.errors import SettingError, some_of
+from ..core.notes import note
 from ..core.options import option, settings
 from ..core.seeding import asset_streams
+from ..core.units import WEIGHT
 from ..envs import Scenario
 from ..envs.benchmarks import equal_weights
 from ..envs.limits import per_asset
+from ..markets import DELISTING_BARS, Market
 from .policy import Plan, Policy
 
 
@@ -23,15 +28,34 @@ class Equal(Policy):
 class Hold(Policy):
     """Buy equal weights on the first day, and never trade again."""
 
+    def history(self, market: Market) -> int:
+        """Wait for assets that open a little late, after a holiday or at a month's end. Later ones are new listings."""
+        firsts = [0]
+        for priced in market.tradable.T[~market.tradable[0]]:
+            rows = np.flatnonzero(priced)[:2]
+            if len(rows) == 2 and rows[0] < DELISTING_BARS + rows[1] - rows[0]:
+                firsts.append(int(rows[0]))
+        return max(firsts)
+
     def plan(self, scenario: Scenario) -> Plan:
-        return Plan(Equal().plan(scenario).targets, scenario.days == scenario.days[0])
+        market, entry = scenario.market, scenario.days[0]
+        if (late := ~market.listed[entry] & market.tradable[entry:].any(axis=0)).any():
+            note(
+                f"hold never buys {some_of(np.array(market.assets)[late], 5)}: not listed on {market.day(entry)}."
+            )
+        return Plan(Equal().plan(scenario).targets, scenario.days == entry)
 
 
 @settings
 class Fixed(Policy):
     """The weights given, as in fixed:SPY=0.6,AGG=0.4, restored at each rebalance."""
 
-    weights: dict[str, float] = option(..., "Weight by asset.")
+    weights: Annotated[dict[str, float], WEIGHT.validator()] = option(..., "Weight by asset.")
+
+    def history(self, market: Market) -> int:
+        """Wait until every asset that is named has a price."""
+        named = [self.weights.get(asset, 0) != 0 for asset in market.assets]
+        return int(market.tradable[:, named].argmax(axis=0).max(initial=0))
 
     def plan(self, scenario: Scenario) -> Plan:
         market = scenario.market

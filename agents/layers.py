@@ -1,5 +1,7 @@
 """A network's hidden layers as a setting."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PositiveInt
@@ -11,3 +13,7 @@ def _read_widths(value: Any) -> Any:
 
 
 Layers = Annotated[tuple[PositiveInt, ...], BeforeValidator(_read_widths)]
+
+
+def weights_in(widths: Sequence[int]) -> int:
+    return sum(inputs * outputs for inputs, outputs in pairwise(widths))

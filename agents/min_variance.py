@@ -20,7 +20,7 @@ class MinVariance(Trailing):
 
     def plan(self, scenario: Scenario) -> Plan:
         market, lookback = scenario.market, self.history(scenario.market)
-        eligible = market.seasoned(lookback)
+        eligible = market.risk_is_known(lookback)
         targets, weights = np.zeros((len(scenario.days), len(market.assets))), np.zeros(len(market.assets))
         returns = market.relatives - 1
         variances = pd.DataFrame(returns).rolling(lookback).var(ddof=0).to_numpy()

@@ -18,6 +18,8 @@ from ..features.characteristics import bars_in_month
 from .policy import Plan, Trailing
 
 _NO_RISK = 1e-12
+_SOLVER_DUST = 1e-6
+_NEED_HOLDINGS = ("max_turnover", "transaction_costs", "previous_weights")
 
 
 def is_optimiser(thing: Any) -> bool:
@@ -63,12 +65,22 @@ class Rolling(Trailing):
         for name in self.parameters.keys() - defaults.keys():
             raise unknown(f"setting of {type(estimator).__name__}", name, ["lookback", "refit", *defaults])
         values = {name: _like(defaults[name], name, value) for name, value in self.parameters.items()}
-        return estimator.set_params(**values)
+        for name, value in estimator.set_params(**values).get_params().items():
+            if name.rpartition("__")[2] in _NEED_HOLDINGS and value is not None and np.any(value != 0):
+                raise SettingError(
+                    f"skfolio's {name} needs the current holdings, which an optimiser is not given here. "
+                    "Leave it out: --cost-bps charges for trades, and refit or --rebalance makes them rarer."
+                )
+        return estimator
 
     def plan(self, scenario: Scenario) -> Plan:
         market, lookback, estimator = scenario.market, self.history(scenario.market), self.estimator()
-        eligible = market.seasoned(lookback)
+        eligible = market.risk_is_known(lookback)
         rows, latest = np.unique(self._last_fits(scenario, eligible)[scenario.days], return_inverse=True)
+        tracks = (
+            getattr(estimator, "max_tracking_error", None) is not None
+            or "Tracker" in type(estimator).__name__
+        )
         targets = np.zeros((len(rows), len(market.assets)))
         with progress(type(estimator).__name__, len(rows)) as advance:
             for fit, row in enumerate(rows):
@@ -80,8 +92,11 @@ class Rolling(Trailing):
                     # An asset with no risk has no correlations, on which most optimisers fail.
                     risky = eligible[row] & (returns.to_numpy().std(axis=0) > _NO_RISK)
                     if risky.any():
+                        benchmark = (
+                            pd.Series(scenario.benchmark.history[days], returns.index) if tracks else None
+                        )
                         targets[fit, risky] = _weights(
-                            estimator, returns.filter(returns.columns[risky]), market.day(row)
+                            estimator, returns.filter(returns.columns[risky]), benchmark, market.day(row)
                         )
                 advance(1)
         return Plan(targets[latest])
@@ -132,14 +147,16 @@ def _like(default: Any, name: str, value: Any) -> Any:
     return members[value.lower()]
 
 
-def _weights(estimator: Any, returns: pd.DataFrame, day: str) -> np.ndarray:
+def _weights(estimator: Any, returns: pd.DataFrame, benchmark: pd.Series | None, day: str) -> np.ndarray:
     if returns.shape[1] == 1:
         return np.ones(1)
     try:
-        weights = estimator.fit(returns).weights_
+        weights = estimator.fit(returns, benchmark).weights_
     except Exception as error:
         reason = " ".join(str(error).split())
         raise PluginError(f"skfolio's {type(estimator).__name__} failed on {day}: {reason}") from error
     if np.ndim(weights) != 1:
         raise PluginError(f"skfolio's {type(estimator).__name__} did not give one portfolio on {day}.")
-    return weights
+    return np.where(
+        np.abs(weights) < _SOLVER_DUST, 0, weights
+    )  # Dust would count as a choice, and take a cap's excess.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from ..core.options import option, settings
+from ..core.settings import Terms
 from ..envs import Scenario
 from ..envs.lanes import Lanes
 from ..features.covariance import default_lookback
@@ -37,6 +38,11 @@ class Policy:
         return None
 
     @property
+    def terms(self) -> Terms | None:
+        """The terms that the policy was trained on, which a backtest takes over."""
+        return None
+
+    @property
     def needs_fit(self) -> bool:
         return type(self).fit is not Policy.fit
 
@@ -48,6 +54,9 @@ class Policy:
     def history(self, market: Market) -> int:
         """The bars that must lie before the first decision."""
         return 0
+
+    def check_data(self, market: Market) -> None:
+        """Refuse data that the policy was not made for. This is all of the data, whatever the window."""
 
     def check(self, scenario: Scenario) -> None:
         """Refuse a scenario that is out of reach, before any policy of the backtest has started."""

@@ -7,6 +7,8 @@ from ..core.options import given_for
 from ..core.plugin_records import as_spec
 from ..core.plugins import is_file_spec
 from ..core.settings import Tuned
+from ..core.shell import as_typed
+from ..core.units import with_units
 from ..markets import Market
 from .catalogue import POLICIES
 
@@ -39,7 +41,7 @@ def resumed_arguments(
         "end": data["end"],
         "seed": saved["seed"],
         **given_for(Tuned, saved),
-        **saved["terms"],
+        **with_units(saved["terms"]),
         **settings,
     }
     if not isinstance(market, Market):
@@ -53,14 +55,18 @@ def resumed_arguments(
 
 
 def missing_plugins(settings: dict[str, list[Any]]) -> RunError:
-    flags = " ".join(f"--{name} {','.join(map(_as_flag, parts))}" for name, parts in settings.items())
+    flags = " ".join(
+        as_typed(f"--{name}", ",".join(map(_as_flag, parts))) for name, parts in settings.items()
+    )
     return RunError(f"This run needs a plug-in, and a run never imports code by itself. Add {flags}")
 
 
-def refuse_changes(saved: dict[str, Any], record: dict[str, Any]) -> None:
+def refuse_changes(saved: dict[str, Any], record: dict[str, Any], market: Market) -> None:
     before, now = _essentials(saved), _essentials(record)
     if saved["policy"] is not None and now.get("steps", before["steps"]) < before["steps"]:
         raise RunError(f"The run has been trained for {before['steps']:,} steps already. Give more --steps.")
+    if market.has_digest(before["digest"]):
+        del before["digest"]
     for name, value in before.items():
         if name not in _FREE_TO_CHANGE and _comparable(value) != _comparable(now.get(name)):
             what = (

@@ -1,12 +1,13 @@
 """A quadratic programme on the simplex, for policies that solve a nearby one each day."""
 
 import numpy as np
-from numba import njit
+
+from ..core.kernels import kernel
 
 _TOLERANCE = 1e-12
 
 
-@njit(cache=True)
+@kernel
 def minimise_quadratic(
     matrix: np.ndarray, vector: np.ndarray, allowed: np.ndarray, weights: np.ndarray
 ) -> None:
@@ -61,7 +62,7 @@ def minimise_quadratic(
     raise ArithmeticError("The quadratic programme did not converge.")
 
 
-@njit(cache=True)
+@kernel
 def _start_at_best_corner(
     matrix: np.ndarray, vector: np.ndarray, allowed: np.ndarray, weights: np.ndarray
 ) -> bool:
@@ -74,7 +75,7 @@ def _start_at_best_corner(
     return best >= 0
 
 
-@njit(cache=True)
+@kernel
 def _minimise_on_face(matrix: np.ndarray, vector: np.ndarray, members: np.ndarray) -> np.ndarray:
     """The minimum among `members` with only the sum constrained, from the Lagrange conditions."""
     count = len(members)

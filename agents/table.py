@@ -1,22 +1,36 @@
 """Weights that were decided elsewhere."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
-from ..core.errors import DataError, unknown
+from ..core.errors import DataError, SettingError, unknown
+from ..core.manifests import Manifest
+from ..core.notes import note
 from ..core.spreadsheets import from_text
 from ..envs import Scenario
 from ..markets import Market
 from ..markets.calendar import day_text
 from ..markets.dates import has_times
+from ..markets.indexing import by_date
+from ..markets.numbers import as_numbers
+from ..markets.reading import read_table
 from .policy import Plan, Policy
+
+POSITIONS = "foliogym_positions"
+"""The key in a DataFrame's `attrs` that marks what a backtest held, as against what its policy decided."""
+RESULT_MANIFEST = ".foliogym-result.json"
+
+_LONGEST_REACH = pd.Timedelta(days=2 * 365)
+_ROW_HEADERS = ("", "date", "row", "index", "Unnamed: 0")
 
 
 class WeightTable(Policy):
     """Targets by date and asset. Each row is traded once, at the first decision on or after its date."""
 
-    def __init__(self, weights: pd.DataFrame, source: str | None = None) -> None:
-        self.source = source
+    def __init__(self, weights: pd.DataFrame, source: str | None = None, *, positions: bool = False) -> None:
+        self.source, self._positions = source, positions
         if weights.index.has_duplicates:
             raise DataError(
                 f"The weights have two rows for {day_text(weights.index[weights.index.duplicated()][0])}."
@@ -30,12 +44,47 @@ class WeightTable(Policy):
         if not self._rows.size:
             raise DataError("The table of weights has no values.")
 
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> "WeightTable":
+        return cls(_numbers_by_day(table), positions=POSITIONS in table.attrs)
+
+    @classmethod
+    def read(cls, path: Path) -> "WeightTable":
+        table, path = _numbers_by_day(read_table(path, gap_words=False)), path.resolve()
+        exported = (
+            path.parent.name == "weights" and Manifest(path.parents[1] / RESULT_MANIFEST, "").untouched()
+        )
+        return cls(table, str(path), positions=path in (exported or ()))
+
     def history(self, market: Market) -> int:
         self._check_against(market)
         first = int(market.dates.searchsorted(self._dates_on(market)[0]))
         if first >= len(market) - 1:
             raise DataError(f"The weights start on {day_text(self._dates[0])}, when the prices have ended.")
         return first
+
+    def check_data(self, market: Market) -> None:
+        self._check_against(market)
+        dates = self._dates_on(market)
+        if not len(late := dates[dates > market.dates[-1]]):
+            return
+        if not isinstance(late, pd.DatetimeIndex):
+            raise DataError(
+                f"The weights have a row {late[-1]}, and the prices' rows end with {market.day(-1)}."
+            )
+        if (stray := np.diff(late.insert(0, market.dates[-1]).to_numpy()) > _LONGEST_REACH).any():
+            raise DataError(
+                f"The weights have a row for {day_text(late[stray][0])}, years after the row before it and "
+                "after the last price. Is its date mistyped?"
+            )
+        note(f"The weights from {day_text(late[0])} on come after the last price, and are not traded.")
+
+    def check(self, scenario: Scenario) -> None:
+        if self._positions and (scenario.terms.lag or scenario.terms.rebalance not in ("daily", 1)):
+            raise SettingError(
+                "These weights are what a backtest held after its lag and schedule, which would now apply twice. "
+                "Give its decisions (decisions/LABEL.csv, or result.decisions), or leave out --lag and --rebalance."
+            )
 
     def plan(self, scenario: Scenario) -> Plan:
         market = scenario.market
@@ -62,3 +111,16 @@ class WeightTable(Policy):
             raise DataError("The weights and the prices must both have dates, or both have none.")
         for asset in sorted(set(self._assets).difference(market.assets)):
             raise unknown("asset in the table of weights", asset, market.assets)
+
+
+def _numbers_by_day(table: pd.DataFrame) -> pd.DataFrame:
+    """Indexed by date, or by the row numbers that the table gives. Only an empty cell is no weight."""
+    rows = table.index
+    if len(table.columns) > 1 and table.columns[0] in _ROW_HEADERS and table.iloc[:, 0].dtype.kind != "M":
+        numbers = pd.to_numeric(table.iloc[:, 0], errors="coerce")
+        if len(numbers) and (numbers % 1 == 0).all() and (table.columns[0] == "row" or numbers.min() < 1900):
+            rows, table = pd.Index(numbers.astype(int)), table.iloc[:, 1:]
+    table = by_date(table)
+    if not isinstance(table.index, pd.DatetimeIndex):
+        table = table.set_axis(rows)
+    return as_numbers(table, gap_words=False)

@@ -4,11 +4,14 @@ import dataclasses
 import logging
 import os
 import uuid
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import SettingError
+from ..core.files import locked_folder
+from ..core.notes import collected_notes
 from ..core.options import build_each, given_for, values_of
 from ..core.parallel import on_cluster
 from ..core.plugin_records import describe
@@ -19,14 +22,16 @@ from ..envs import REWARDS, Scenario
 from ..envs.scenario import scenario_rows
 from ..features import FEATURES
 from ..markets.loading import Data, load_market
-from ..markets.windows import holdout_row
+from ..markets.windows import holdout_row, last_row_by
 from .catalogue import make_policy
 from .policy import Policy
 from .portable import fitting_device, portable
 from .resuming import refuse_changes, resumed_arguments
 from .rl.learner import Learner
 from .rl.workspace import Workspace
-from .runs import FORMAT, Run, check_destination, read_record
+from .run_folder import check_destination
+from .run_record import FORMAT
+from .runs import Run, read_record
 
 logger = logging.getLogger(__name__)
 
@@ -52,10 +57,28 @@ def train(
     With `resume`, the run in `out` goes on from its checkpoint, and supplies all that is not given.
     """
     folder = None if out is None else Path(out).expanduser().resolve()
+    if resume and (folder is None or overwrite):
+        raise SettingError("--resume needs --out, the folder of the run, and excludes --overwrite.")
+    with nullcontext() if folder is None else locked_folder(folder), collected_notes() as notes:
+        run = _trained(market, agent, assets, options, folder, overwrite=overwrite, resume=resume)
+        run.notes = notes
+        if folder is not None:
+            run.save(folder, overwrite=True)
+    return run
+
+
+def _trained(
+    market: Data,
+    agent: Any,
+    assets: Any,
+    options: dict[str, Any],
+    folder: Path | None,
+    *,
+    overwrite: bool,
+    resume: bool,
+) -> Run:
     saved = None
-    if resume:
-        if folder is None or overwrite:
-            raise SettingError("--resume needs --out, the folder of the run, and excludes --overwrite.")
+    if resume and folder is not None:
         saved = read_record(folder, prefer_unfinished=True)
         market, agent, assets, options = resumed_arguments(saved, market, agent, assets, options)
     shared = {name: options.pop(name) for cls in _SHARED for name in given_for(cls, options)}
@@ -72,9 +95,12 @@ def train(
     if folder is not None:
         if not dataclasses.is_dataclass(policy):
             raise SettingError(f"'{name}' cannot be saved. Pass it to `evaluate`, which fits it.")
-        check_destination(folder, overwrite=overwrite or resume)
+        seeds = range(runtime.seed, runtime.seed + policy.seeds) if isinstance(policy, Learner) else ()
+        check_destination(folder, overwrite=overwrite or resume, seeds=seeds)
 
     market = load_market(market, assets, **given_for(Reading, shared))
+    if tuned.tuned_until is not None:
+        last_row_by(market, tuned.tuned_until, "tuned-until")  # Refused now, not after the training.
     first, last = scenario_rows(market, terms, window, policy.history(market))
     if window.end is None:
         last = holdout_row(first, last)
@@ -82,8 +108,9 @@ def train(
         market, terms, first, last, fitting_device(runtime.device, where.cluster), runtime.seed
     )
     record = _record(name, policy, scenario) | values_of(tuned)
+    record["data"]["last_day"] = market.day(-1)
     if saved is not None:
-        refuse_changes(saved, record)
+        refuse_changes(saved, record, scenario.market)
         record["training_id"] = saved["training_id"]
     logger.info(
         "Training %s on %s to %s (%s).", name, market.day(first + 1), market.day(last), scenario.device
@@ -96,10 +123,7 @@ def train(
         fitted = policy.fit(scenario, Workspace(folder, record, resume))
     else:
         fitted = policy.fit(scenario)
-    run = Run(name, fitted, record)
-    if folder is not None:
-        run.save(folder, overwrite=True)
-    return run
+    return Run(name, fitted, record)
 
 
 def _record(name: str, policy: Policy, scenario: Scenario) -> dict[str, Any]:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ..evaluation import Allocation
 
 _SHOWN_FROM = 0.00005
+_WORTH_A_HINT = 0.01
 
 
 @with_flags({"Job": [AllocationOutput, AllocationSettings], **SHARED}, takes_policies=True)
@@ -21,32 +22,36 @@ def allocate(*policy: OnePolicy, **options: Any) -> None:
     spec, out = only(policy), options.pop("out", None)
 
     from .. import evaluation
-    from ..evaluation.allocating import check_destination
+    from ..evaluation.allocation import check_destination
 
     if out is not None:
         if is_same_file(options.get("holdings"), path := Path(out).expanduser()):
             raise SettingError(f"{out} has your holdings, which would be lost. Choose another --out.")
         check_destination(path)
     allocation = evaluation.allocate(options.pop("data", None), spec, **options)
-    _print(allocation, in_money=allocation.wealth != 1)
     if out is not None:
         allocation.save(out)
+    _print(allocation, in_money=allocation.wealth != 1, fractional=options.get("fractional", False))
+    if out is not None:
         say(f"Wrote {out}.")
 
 
-def _print(allocation: "Allocation", in_money: bool) -> None:
+def _print(allocation: "Allocation", in_money: bool, fractional: bool) -> None:
     from .printing import figures_table, print_table
 
     money = "z,.2f" if in_money else "z.3%"
     columns = {
         "held": ("Held", "z.2%"),
         "target": ("Weight", "z.2%"),
-        "shares": ("Buy shares", "+z,.0f"),
+        "shares": ("Buy shares", "+z,.6f" if fractional else "+z,.0f"),
         "price": ("Quote", ",.2f"),
         "value": ("Buy value", f"+{money}"),
         "cost": ("Cost", money),
+        "after": ("After", "z.2%"),
     }
     frame = allocation.weights.to_frame("target") if allocation.orders is None else allocation.orders
+    if not allocation.due:
+        frame = frame.filter(["held", "target"])
     shown = frame[(frame.filter(["held", "target"]).abs() >= _SHOWN_FROM).any(axis=1)]
     rows = (
         [str(asset), *(format(row[name], columns[name][1]) for name in frame.columns)]
@@ -56,12 +61,18 @@ def _print(allocation: "Allocation", in_money: bool) -> None:
     print_table(figures_table(["Asset"], (columns[name][0] for name in frame.columns), rows))
     hidden = f" Assets near 0%, not shown: {len(frame) - len(shown):,}." if len(shown) < len(frame) else ""
     print(f"\nCash is {1 - allocation.weights.sum():z.2%} of the target.{hidden}")
-    if allocation.orders is not None:
+    if allocation.orders is not None and allocation.due:
         print(f"The orders cost {allocation.cost:{money}}, and leave {allocation.cash_left:{money}} in cash.")
+        print(f"The book ends {allocation.off_target:.2%} from its target.")
         if "shares" not in frame:
             print("For orders in whole shares, add a column price, of quotes, to the holdings.")
-    if not allocation.due:
+        elif not fractional and (allocation.off_target or 0) > _WORTH_A_HINT:
+            print("Orders are in whole shares. --fractional allows parts.")
+    if allocation.orders is not None and not allocation.due:
+        print(f"The book is {allocation.off_target:.2%} from its target.")
+        print("No orders: the policy does not trade on this close. --now decides afresh.")
+    elif not allocation.due:
         print("The policy does not trade on this close: these are its last weights, as they have drifted.")
     elif allocation.lag:
-        print(f"With --lag {allocation.lag}, the backtest trades to them that many bars after this close.")
+        print(f"With --lag {allocation.lag}, the backtest trades that many bars after its decision.")
     print(f"Next rebalancing day: {allocation.next_rebalance}, or the first trading day after it.")

@@ -1,15 +1,17 @@
 """Messages and progress bars. They go to standard error, leaving standard output to results."""
 
+import io
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from ..core.progress import Advance, shown_on
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr)
+    with suppress(BrokenPipeError):  # Nobody is listening, but the work may still have files to write.
+        print(message, file=sys.stderr)
 
 
 class _Messages(logging.Handler):
@@ -29,6 +31,8 @@ class _Messages(logging.Handler):
 @contextmanager
 def attached() -> Iterator[None]:
     """Show the library's messages and progress."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack the letters of an asset's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger, handler = logging.getLogger("foliogym"), _Messages()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)

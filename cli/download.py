@@ -4,6 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from ..core.shell import as_typed
 from .console import say
 
 
@@ -11,9 +12,10 @@ def download(
     *ticker: Annotated[str, Parameter(help="Yahoo's tickers, or the presets dragon and dow30.")],
     out: Annotated[str, Parameter(help="A .csv, .csv.gz or .parquet file.")] = "prices.csv",
     start: Annotated[str | None, Parameter(help="First day. Default: the earliest that there is.")] = None,
-    end: Annotated[str | None, Parameter(help="Last day. Default: yesterday.")] = None,
+    end: Annotated[str | None, Parameter(help="Last day. Default: the latest close.")] = None,
     overwrite: Annotated[
-        bool, Parameter(help="Replace the file even if it has prices that the download lacks.", negative=())
+        bool,
+        Parameter(help="Replace the file even if it holds anything that the download lacks.", negative=()),
     ] = False,
 ) -> None:
     """Download adjusted daily bars from Yahoo Finance. They are for personal use only."""
@@ -21,4 +23,4 @@ def download(
     from .market_summary import describe_market
 
     describe_market(downloading.download(ticker, out, start=start, end=end, overwrite=overwrite))
-    say(f"Try them: foliogym evaluate --data {out}")
+    say(f"Try them: foliogym evaluate hold eg --data {as_typed(out)}")

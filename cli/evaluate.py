@@ -1,10 +1,13 @@
 """`foliogym evaluate`. It imports the library only when it runs, so that help is quick."""
 
+from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from ..core.files import locked_folder
 from ..core.job_settings import EvaluationOutput, EvaluationSettings
 from .console import say
 from .flags import SHARED, with_flags
@@ -24,6 +27,12 @@ def evaluate(
     **options: Any,
 ) -> None:
     """Backtest policies on the same days and terms, beside the benchmark."""
+    out = options.pop("out", None)
+    with nullcontext() if out is None else locked_folder(Path(out).expanduser()):
+        _evaluate(policy or _DEFAULT_POLICIES, out, options.pop("factors", None), options)
+
+
+def _evaluate(policies: Sequence[str], out: str | None, factors: str | None, options: dict[str, Any]) -> None:
     from ..evaluation import backtest
     from ..evaluation.factor_files import read_factors
     from ..evaluation.result_folder import replaceable
@@ -31,19 +40,17 @@ def evaluate(
     from .table import print_result
 
     # What would be refused after the backtest is refused before it.
-    out, factors = options.pop("out", None), options.pop("factors", None)
     if factors is not None:
         read_factors(factors)
     if out is not None:
-        replaceable(
-            Path(out).expanduser(),
-            ["metrics.csv", "returns.csv", *(["factors.csv"] if factors else [])],
-            policy,
-        )
+        names = ["metrics.csv", "returns.csv", *(["factors.csv"] if factors else [])]
+        replaceable(Path(out).expanduser(), names, policies)
 
-    result = backtest(options.pop("data", None), policy or _DEFAULT_POLICIES, **options)
-    print_result(result)
-    saved = None if out is None else result.save(out, factors)
+    result = backtest(options.pop("data", None), policies, **options)
+    try:
+        saved = None if out is None else result.save(out, factors)
+    finally:  # Saving comes first, since printing can fail. If it fails, the figures are still shown.
+        print_result(result)
     if factors is not None:
         print_factors(saved or result.regressions(factors))
     if out is not None:

@@ -2,12 +2,13 @@
 
 import inspect
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
+from ..core.agent_settings import PPOSettings
 from ..core.errors import SettingError, unknown
 from ..core.options import build_each, options_of, values_of
 from ..core.reading import Reading
@@ -50,10 +51,11 @@ def with_flags(
         _commands.add(command.__name__)
 
         def run(*arguments: str, config: Path | None = None, **flags: Any) -> None:
-            written = _read_config(config, command.__name__)
+            written = _read_config(config, command.__name__, keys)
             given = {key: value for key, value in written.items() if key in keys} | flags
             if takes_policies and not arguments:
                 arguments = tuple(written.get("policies", ()))
+            _refuse_dropped_settings(arguments, written.keys() - keys)
             checked = {
                 name: value
                 for built in build_each(given, *classes)
@@ -83,6 +85,22 @@ def with_flags(
     return decorate
 
 
+def _refuse_dropped_settings(policies: Sequence[str], other_keys: Collection[str]) -> None:
+    """A file's settings for `train` do not reach an agent that another command fits, as its user would expect."""
+    if not (for_training := {*options_of(PPOSettings), "preset"}.intersection(other_keys)):
+        return
+    from ..agents import POLICIES, Policy
+
+    for spec in policies:
+        name = spec.partition(":")[0]
+        if name in POLICIES.built_in and (cls := POLICIES.load(name)).fit is not Policy.fit:
+            for key in sorted(for_training & {*options_of(cls), "preset"} - POLICIES.resolve(spec)[2].keys()):
+                raise SettingError(
+                    f"The config's {key} is for train, and would not reach the {name} that is fitted here. "
+                    f"Write {name}:{key}=..., or move the key under [train]."
+                )
+
+
 def _flag(name: str, field: Any, group: Group) -> inspect.Parameter:
     if field.annotation is bool:
         return _keyword(name, bool, Parameter(help=field.description, group=group))
@@ -96,7 +114,7 @@ def _keyword(name: str, kind: type, parameter: Parameter) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-def _read_config(path: Path | None, command: str) -> dict[str, Any]:
+def _read_config(path: Path | None, command: str, keys: Collection[str]) -> dict[str, Any]:
     """The file's top-level keys, which all commands share, overridden by its table for this command."""
     if path is None:
         return {}
@@ -108,6 +126,8 @@ def _read_config(path: Path | None, command: str) -> dict[str, Any]:
     values = {key.replace("-", "_"): value for key, value in (document | tables.get(command, {})).items()}
     for key in values.keys() - _all_keys:
         raise unknown(f"key in {path.name},", key, _all_keys)
+    for key in {key.replace("-", "_") for key in tables.get(command, {})} - {*keys, "policies"}:
+        raise SettingError(f"In {path.name}, [{command}] has the key {key}, which {command} does not take.")
     policies = values.get("policies", [])
     if not isinstance(policies, list) or not all(isinstance(policy, str) for policy in policies):
         raise SettingError(

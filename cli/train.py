@@ -1,16 +1,25 @@
 """`foliogym train`. It imports the library only when it runs, so that help is quick."""
 
 import itertools
+import os
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.agent_settings import PPOSettings
+from ..core.errors import BusyError
+from ..core.files import locked_folder
 from ..core.job_settings import TrainingJob
 from ..core.options import given_for
+from ..core.plugin_records import as_spec
 from ..core.reading import Reading
 from ..core.settings import Tuned
+from ..core.shell import as_typed
 from .console import say
 from .flags import SHARED, with_flags
+
+if TYPE_CHECKING:
+    from ..agents import Run
 
 
 @with_flags({"Job": [TrainingJob, Tuned], **SHARED, "Agent": [PPOSettings]})
@@ -21,18 +30,35 @@ def train(**options: Any) -> None:
     from .market_summary import describe_market
 
     market = options.pop("data", None)
-    if not options.get("resume"):
-        reading = {name: options.pop(name) for name in given_for(Reading, options)}
-        market = load_market(market, options.pop("assets", None), **reading)
-        describe_market(market)
-        options.setdefault("out", _unused_folder(options.get("agent", "ppo")))
-    run, out = agents.train(market, **options), options["out"]
+    with ExitStack() as lock:
+        if not options.get("resume"):
+            reading = {name: options.pop(name) for name in given_for(Reading, options)}
+            market = load_market(market, options.pop("assets", None), **reading)
+            describe_market(market)
+            if "out" not in options:
+                options["out"] = _unused_folder(options.get("agent", "ppo"), lock)
+        run, out = agents.train(market, **options), options["out"]
     say(f"Saved the run in {out}.")
-    if options.get("resume") or run.fitted_until != market.day(-1):
-        say(f"Test it on the days after {run.fitted_until}: foliogym evaluate {out} eg ons hold")
+    if run.fitted_until != run.record["data"]["last_day"]:
+        say(f"Test it on the days after {run.fitted_until}: {_test_command(run, Path(out).expanduser())}")
 
 
-def _unused_folder(agent: str) -> Path:
+def _test_command(run: "Run", folder: Path) -> str:
+    # A bare name could be taken for a policy's or a flag's, and a colon for settings.
+    place = folder if folder.is_absolute() or folder.parts[:1] == ("runs",) else f".{os.sep}{folder}"
+    plugins = [as_spec(one) for one in run.record["settings"].get("features", ()) if isinstance(one, dict)]
+    rivals = [name for name in ("eg", "ons", "hold") if not Path(name).exists()]
+    return as_typed(
+        "foliogym", "evaluate", place, *rivals, *(["--features", ",".join(plugins)] if plugins else [])
+    )
+
+
+def _unused_folder(agent: str, lock: ExitStack) -> Path:
+    """The first free name, locked, so that commands that start together get different ones."""
     name = agent.partition(":")[0]
-    names = (name if number == 1 else f"{name}-{number}" for number in itertools.count(1))
-    return next(folder for folder in (Path("runs", name) for name in names) if not folder.exists())
+    for number in itertools.count(1):
+        if not (folder := Path("runs", name if number == 1 else f"{name}-{number}")).exists():
+            with suppress(BusyError):
+                lock.enter_context(locked_folder(folder))
+                return folder
+    raise AssertionError

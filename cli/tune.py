@@ -9,6 +9,7 @@ from cyclopts import Parameter
 
 from ..core.errors import SettingError
 from ..core.job_settings import TuningOutput, TuningSettings
+from ..core.shell import as_typed
 from .console import say
 from .flags import SHARED, with_flags
 
@@ -31,7 +32,7 @@ def tune(
         raise SettingError("Name a policy and what to search: foliogym tune eg eta=0.001..1:log")
 
     from .. import evaluation
-    from ..evaluation.tuning import BEST
+    from ..evaluation.study import BEST
 
     spec, *space = policy
     name = re.split(r"\.py:", spec)[-1].partition(":")[0]
@@ -49,4 +50,4 @@ def tune(
             "half of these days is in the worse half of the trials on the rest; a blind choice gets 50%."
         )
     say(f"Wrote {BEST} and trials.csv in {out}. These scores flatter the best trial.")
-    say(f"Test it on the days after {tuning.last_day}: foliogym evaluate --config {out / BEST}")
+    say(f"Test it on the days after {tuning.last_day}: foliogym evaluate --config {as_typed(out / BEST)}")

@@ -32,7 +32,7 @@ class LearnerSettings(AgentSettings):
 
     steps: int = option(1_000_000, "Environment steps to train for, rounded up to whole rollouts.", ge=1)
     seeds: int = option(
-        1, "Agents to train, from consecutive seeds. The run holds the mean of their weights.", ge=1
+        1, "Agents to train, from consecutive seeds. The run holds the mean of their weights.", ge=1, le=1000
     )
     validation: float = option(
         0.2,

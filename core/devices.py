@@ -1,5 +1,6 @@
 """Choice of device."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -11,6 +12,7 @@ import torch
 from .errors import SettingError, unknown
 
 _PIECE_VALUES = 2**19
+_IMPORTED_BY = os.getpid()
 
 # glibc hands large blocks back to the system, and then faults their pages in again, until it has seen a
 # larger one freed. This one is never touched, so it costs nothing, and it spares training up to a quarter of its time.
@@ -53,6 +55,12 @@ def second_thread() -> Iterator[Executor | None]:
         torch.set_num_threads(cores)
 
 
+def single_thread_if_forked() -> None:
+    """A forked child lacks torch's threads and would wait for them for ever. Gymnasium's async envs are such."""
+    if os.getpid() != _IMPORTED_BY:
+        torch.set_num_threads(1)
+
+
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether this is a CPU with bfloat16 instructions. A gain on a GPU has not been measured."""
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
@@ -63,6 +71,7 @@ def pick_device(name: str | torch.device, *, parallel: bool = False) -> torch.de
 
     MPS is never taken: it has no float64, in which the books are kept.
     """
+    single_thread_if_forked()
     if name == "auto":
         return torch.device("cuda" if parallel and torch.cuda.is_available() else "cpu")
     kind, _, index = str(name).partition(":")

@@ -16,6 +16,10 @@ class SettingError(FoliogymError, ValueError):
     """A setting is unknown, out of range, or at odds with the data."""
 
 
+class BusyError(FoliogymError):
+    """Another command is writing to the same place."""
+
+
 class PluginError(FoliogymError):
     """A user's reward, feature or policy failed or broke its contract."""
 

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from .options import option, settings
-from .settings import NamesOrPlugins, Tuned
+from .settings import MOST_GROSS_EXPOSURE, NamesOrPlugins, Tuned
 
 
 @settings
@@ -14,10 +14,16 @@ class RunPlugins:
 
 
 @settings
-class QuickAudit:
-    """The check of plug-ins that see all prices at once."""
+class PlanChecks:
+    """The checks of what a policy decides."""
 
     audit: bool = option(True, "Refuse a plug-in policy whose plan changes with the future. Default: on.")
+    max_gross: float | None = option(
+        None,
+        "Refuse weights whose long and short positions pass this multiple of wealth. Default: 4 for your own weights.",
+        ge=1,
+        le=MOST_GROSS_EXPOSURE,
+    )
 
 
 @settings
@@ -33,7 +39,7 @@ class Folds:
 
 
 @settings
-class EvaluationSettings(Folds, RunPlugins, QuickAudit, Tuned):
+class EvaluationSettings(Folds, RunPlugins, PlanChecks, Tuned):
     """What only a backtest needs."""
 
     in_sample: bool = option(False, "Allow a window that overlaps training. Such results are labelled.")
@@ -55,7 +61,7 @@ class TuningSettings(Folds):
 
 
 @settings
-class AllocationSettings(RunPlugins, QuickAudit):
+class AllocationSettings(RunPlugins, PlanChecks):
     """The account that `allocate` writes orders for."""
 
     holdings: Any = option(
@@ -63,6 +69,8 @@ class AllocationSettings(RunPlugins, QuickAudit):
     )
     cash: float | None = option(None, "Cash beside holdings in shares or values. Default: 0.")
     wealth: float | None = option(None, "The account's size, for holdings in weights.", gt=0)
+    now: bool = option(False, "Decide afresh at the last close, even if the policy would not trade there.")
+    fractional: bool = option(False, "Order parts of shares.")
 
 
 @settings
@@ -92,7 +100,7 @@ class TrainingJob:
 class EvaluationOutput:
     """Where `foliogym evaluate` writes."""
 
-    out: str | None = option(None, "Folder for report.html, metrics.csv, returns.csv and weights/.")
+    out: str | None = option(None, "Folder for report.html and the tables behind it.")
     factors: str | None = option(
         None, "Regress returns on the monthly factors in this file, such as French's."
     )

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import json
+import reprlib
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, dataclass_transform
 
@@ -13,6 +14,8 @@ from .errors import SettingError, unknown
 
 T = TypeVar("T")
 
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = 200
 _CONFIG = pydantic.ConfigDict(
     extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True, defer_build=True
 )
@@ -49,7 +52,7 @@ def build(factory: Callable[..., T], values: Mapping[str, Any]) -> T:
         if not problem["loc"]:
             raise SettingError(f"{reason}.") from None
         name = str(problem["loc"][0])
-        raise SettingError(f"Bad value {values.get(name)!r} for {name}: {reason}.") from None
+        raise SettingError(f"Bad value {_SHORT.repr(values.get(name))} for {name}: {reason}.") from None
 
 
 def configured(plugin: Any, values: Mapping[str, Any]) -> Any:

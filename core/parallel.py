@@ -11,6 +11,7 @@ from logging.handlers import BufferingHandler
 from typing import Any, TypeVar
 
 from .errors import SettingError
+from .notes import collected_notes, keep
 from .progress import progress
 from .startup import collect_garbage_seldom
 
@@ -93,29 +94,30 @@ def run_each(jobs: Sequence[Callable[[], T]], description: str, *, in_parallel: 
             joblib.delayed(partial(_run_packed, cloudpickle.dumps((job, _carried)), level))() for job in jobs
         )
         for packed in finished:
-            result, notes = cloudpickle.loads(packed)
-            for name, severity, message in notes:
+            result, messages, notes = cloudpickle.loads(packed)
+            for name, severity, message in messages:
                 logging.getLogger(name).log(severity, "%s", message)
+            keep(notes)
             results.append(result)
             advance(1)
     return results
 
 
 def _run_packed(job: bytes, level: int) -> bytes:
-    """A job's result and its notes. cloudpickle carries plug-ins both ways by value."""
+    """A job's result, log messages and notes. cloudpickle carries plug-ins both ways by value."""
     import cloudpickle
 
     collect_garbage_seldom()
-    logger, notes = logging.getLogger("foliogym"), BufferingHandler(capacity=10_000)
-    with _one_job_at_a_time:
+    logger, log = logging.getLogger("foliogym"), BufferingHandler(capacity=10_000)
+    with _one_job_at_a_time, collected_notes() as notes:
         token = _in_job.set(True)
         logger.setLevel(level)
-        logger.addHandler(notes)
+        logger.addHandler(log)
         try:
             work, files = cloudpickle.loads(job)
             _carried.update(files)
             result = work()
         finally:
-            logger.removeHandler(notes)
+            logger.removeHandler(log)
             _in_job.reset(token)
-    return cloudpickle.dumps((result, [(r.name, r.levelno, r.getMessage()) for r in notes.buffer]))
+    return cloudpickle.dumps((result, [(r.name, r.levelno, r.getMessage()) for r in log.buffer], notes))

@@ -2,14 +2,13 @@
 
 import hashlib
 import inspect
-import logging
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from .errors import RunError
-
-logger = logging.getLogger(__name__)
+from .notes import note
+from .shell import as_typed
 
 
 def name_of(plugin: Any) -> str:
@@ -51,6 +50,8 @@ def as_spec(described: Mapping[str, Any]) -> str:
 def require_same(recorded: Mapping[str, Any], given: Mapping[str, Any], option: str) -> None:
     """Refuse a plug-in with other settings than a run recorded. Edited code gets a note, as edits are often harmless."""
     if given["settings"] != recorded["settings"]:
-        raise RunError(f"The run was trained with other settings. Give --{option} {as_spec(recorded)}")
+        raise RunError(
+            f"The run was trained with other settings. Give --{option} {as_typed(as_spec(recorded))}"
+        )
     if given["digest"] != recorded["digest"]:
-        logger.warning("The code of '%s' is not the code that the run was trained with.", recorded["name"])
+        note(f"The code of '{recorded['name']}' is not the code that the run was trained with.")

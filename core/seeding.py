@@ -1,8 +1,10 @@
 """Seeded random numbers."""
 
+import random
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,3 +25,21 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
             with torch.cuda.device(gpu):
                 torch.cuda.manual_seed(seed)
         yield
+
+
+@contextmanager
+def global_generators_kept() -> Iterator[None]:
+    """Put the caller's random numbers back afterwards. Stable-Baselines3 seeds and draws from the global ones."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    cudnn: Any = torch.backends.cudnn
+    gpus, flags = (
+        range(torch.cuda.device_count() * torch.cuda.is_initialized()),
+        (cudnn.deterministic, cudnn.benchmark),
+    )
+    try:
+        with torch.random.fork_rng(list(gpus), device_type="cuda"):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+        cudnn.deterministic, cudnn.benchmark = flags

@@ -3,15 +3,10 @@
 import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
-from .options import option, parse_pairs, settings
-
-
-def _read_per_asset(value: Any) -> Any:
-    if isinstance(value, str):
-        return parse_pairs(value) if "=" in value else value
-    return value.to_dict() if hasattr(value, "to_dict") else value
+from .options import option, settings
+from .units import ANNUAL_RATE, COST, WEIGHT
 
 
 def _read_list(value: Any) -> Any:
@@ -23,6 +18,11 @@ def _read_list(value: Any) -> Any:
 def _read_plugins(value: Any) -> Any:
     """As `_read_list`, but the commas between a plug-in's settings stay: my.py:f:a=1,b=2."""
     if not isinstance(value, str):
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if hasattr(item, "shape"):
+                raise ValueError(
+                    "A table is not a feature. Make it a column of the prices, or pass a function that returns it"
+                )
         return _read_list(value)
     specs: list[str] = []
     for part in _read_list(value):
@@ -37,21 +37,17 @@ def _read_day(value: Any) -> Any:
     return value.isoformat() if isinstance(value, datetime.date) else None if value is None else str(value)
 
 
-def _read_number_or_name(value: Any) -> Any:
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        return value
-
-
-PerAsset = Annotated[float | dict[str, float] | list[float], BeforeValidator(_read_per_asset)]
+PerAsset = float | dict[str, float] | list[float]
 Names = Annotated[tuple[str, ...], BeforeValidator(_read_list)]
 NamesOrPlugins = Annotated[tuple[Any, ...], BeforeValidator(_read_plugins)]
 Day = Annotated[str | None, BeforeValidator(_read_day)]
-NumberOrName = Annotated[float | str | None, BeforeValidator(_read_number_or_name)]
+StoredDay = Annotated[str, Field(pattern=r"^\d+(-\d\d-\d\d.*)?$")]
+"""A date or a row number, as `Market.day` writes it."""
+CashUnit = Literal["percent", "fraction", "returns", "percent-returns", "prices"]
 Schedule = Literal["daily", "weekly", "monthly", "quarterly", "yearly"]
 
 DEFAULT_COST_BPS = 5.0
+USUAL_GROSS_EXPOSURE, MOST_GROSS_EXPOSURE = 4.0, 20.0
 
 
 @settings
@@ -80,19 +76,31 @@ class Terms:
     benchmark: str | dict[str, float] = option(
         "equal", "equal, dragon, a ticker, weights (SPY=0.6,AGG=0.4) or outside prices (FILE:COLUMN)."
     )
-    cost_bps: PerAsset = option(
+    cost_bps: Annotated[PerAsset, COST.validator()] = option(
         DEFAULT_COST_BPS, "Basis points paid on each unit bought or sold: a number, or SPY=1,EEM=8,*=5."
     )
-    lag: int = option(0, "Bars between a decision and its trade.", ge=0)
+    lag: int = option(0, "Bars between a decision and its trade.", ge=0, le=10_000)
     rebalance: Schedule | int = option(
         "daily", "daily (every bar), weekly, monthly, quarterly, yearly, or a number of bars."
     )
-    cash_rate: NumberOrName = option(
-        None, "Annual rate on cash (0.02), a ticker or FILE:COLUMN. Default: 0, or the Dragon's cash leg."
+    cash_rate: Annotated[float | str | None, ANNUAL_RATE.validator()] = option(
+        None,
+        "Annual rate on cash (0.02 or 2%), a ticker or FILE:COLUMN. Default: 0, or the Dragon's cash leg.",
     )
-    borrow_fee: float = option(0.0, "Annual fee on short positions (0.01 is 1%).", ge=0, le=1)
-    min_weight: PerAsset | None = option(None, "Least weight after a trade: a number, or SPY=0.1,*=0.")
-    max_weight: PerAsset | None = option(None, "Most weight after a trade: a number, or SPY=0.5,*=0.2.")
+    cash_unit: CashUnit | None = option(
+        None,
+        "What the series in --cash-rate holds: annual rates in percent or as a fraction, a return per row "
+        "(returns or percent-returns), or a fund's prices.",
+    )
+    borrow_fee: Annotated[float, Field(ge=0, le=1), ANNUAL_RATE.validator()] = option(
+        0.0, "Annual fee on short positions (0.01 or 1%)."
+    )
+    min_weight: Annotated[PerAsset | None, WEIGHT.validator()] = option(
+        None, "Least weight after a trade: a number, or SPY=0.1,*=0."
+    )
+    max_weight: Annotated[PerAsset | None, WEIGHT.validator()] = option(
+        None, "Most weight after a trade: a number, or SPY=0.5,*=0.2."
+    )
 
 
 @settings

@@ -1,5 +1,6 @@
 """The environment itself, in tensors. Its Gymnasium and Stable-Baselines3 faces only convert."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..core.agent_settings import AgentSettings
-from ..core.devices import pick_device
+from ..core.devices import pick_device, single_thread_if_forked
 from ..core.errors import SettingError
 from ..core.options import build_each
 from ..core.settings import Runtime, Terms, Window
@@ -59,6 +60,7 @@ class BatchedEnv:
         self.reset(np.random.default_rng(scenario.seed))
 
     def reset(self, rng: np.random.Generator, *, stagger: bool = False) -> None:
+        single_thread_if_forked()
         self.state = self.lanes.start(self.num_envs, rng, stagger=stagger)
         self.reward.reset(~self._never)
 
@@ -79,6 +81,11 @@ class BatchedEnv:
         self.state = self.lanes.restart(self.state, mask)
         self.reward.reset(mask)
 
+    def reseed(self, seeds: Sequence[int | None], mask: Tensor) -> None:
+        """Let the lanes of `mask` draw their next episodes from their own `seeds`."""
+        drawn = self.lanes.seeds_from(seeds)
+        self.state = self.state._replace(seed=torch.where(mask, drawn, self.state.seed))
+
     def observe(self) -> Tensor:
         return self.observer(self.state)
 
@@ -90,7 +97,7 @@ class BatchedEnv:
         """Reward, terminated (ruin), truncated (end of the episode), and the step's details."""
         self.state, step = self.lanes.step(self.state, targets)
         truncated = self.state.decision >= self.state.end
-        if not self.lanes.may_short:
+        if not self.lanes.may_ruin:
             return self.reward(step), self._never, truncated, step
         terminated = step.wealth <= 0
         return self.reward(step), terminated, truncated & ~terminated, step

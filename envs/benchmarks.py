@@ -10,7 +10,8 @@ import torch
 
 from ..core.errors import DataError, SettingError, unknown
 from ..core.options import parse_pairs
-from ..core.settings import Terms
+from ..core.settings import USUAL_GROSS_EXPOSURE, Terms
+from ..core.units import WEIGHT
 from ..markets import Market
 from .broker import Book, Broker
 from .outside import OutsideSeries, aligned, first_row_of
@@ -113,15 +114,18 @@ class BenchmarkBook:
         )
 
     def _require_members(self, first: int) -> None:
-        if len(missing := np.argwhere(~self.market.listed[first:])):
-            row, member = missing[0]
-            raise SettingError(
-                f"The benchmark needs {self.market.assets[member]}, which has no price on "
-                f"{self.market.day(first + row)}. Narrow --start and --end, or choose another --benchmark."
-            )
+        """A halt is borne as any book bears it. But without a member, this would not be the benchmark named."""
+        market = self.market
+        for row in (first, -1):
+            if (missing := ~market.listed[row] & (market.prices[row] != 0)).any():
+                raise SettingError(
+                    f"The benchmark needs {market.assets[missing.argmax()]}, which has no price on "
+                    f"{market.day(row)}. Narrow --start and --end, or choose another --benchmark."
+                )
 
 
 def _weighted(name: str, weights: dict[str, float], market: Market) -> Benchmark:
+    weights = {member: WEIGHT.read(weight) for member, weight in weights.items()}
     for member, weight in weights.items():
         if member not in market.known_assets:
             raise unknown("member of the benchmark", member, market.known_assets)
@@ -131,6 +135,8 @@ def _weighted(name: str, weights: dict[str, float], market: Market) -> Benchmark
         raise SettingError(
             f"The benchmark's weights must add up to 1 or less, not {sum(weights.values()):g}."
         )
+    if sum(map(abs, weights.values())) > USUAL_GROSS_EXPOSURE:
+        raise SettingError("The benchmark's weights are fractions: write 0.25 or 25%.")
     return Benchmark(name, {member: float(weight) for member, weight in weights.items()})
 
 

@@ -11,8 +11,9 @@ from ..core.devices import shared_tensor
 from ..core.errors import SettingError
 from ..core.settings import DEFAULT_COST_BPS, Terms
 from ..markets import Market
+from .execution import OpenOrders, Status, fill, fill_rows, hedged, left_open, weights_after_trade
 from .ledger import Fees, after_cost, drift, rounds_needed, total, trade
-from .limits import holdable, per_asset, read_limits
+from .limits import per_asset, read_limits, within_limits
 from .spans import Spans
 
 _PIECE_VALUES = 2**16
@@ -40,13 +41,13 @@ class Broker:
         self._fee_per_bar = terms.borrow_fee and terms.borrow_fee / market.periods_from(first)
         self.spans = Spans(market, cash_index, self._fee_per_bar, device)
         self.limits = read_limits(terms, market, device)
-        self.tradable = None if market.complete else torch.tensor(market.tradable, device=device)
-        self.halted = (
-            np.zeros(len(market), bool)
-            if market.complete
-            else np.asarray((market.listed & ~market.tradable).any(axis=1))
-        )
-        """Rows on which some position could be frozen."""
+        self.status = None
+        """By row; None if every asset always has a price."""
+        if not market.complete:
+            masks = market.tradable, market.listed, market.relisted
+            self.status = Status(*(torch.tensor(mask, device=device) for mask in masks))
+        self.can_ruin = not market.complete and bool((market.prices[-1] == 0).any() or market.relisted.any())
+        """Whether a book without shorts can lose all: by a total loss, or when a delisted asset returns."""
         rates = per_asset(terms.cost_bps, market, DEFAULT_COST_BPS, "--cost-bps") / 1e4
         if rates.min() < 0 or rates.max() > 0.2:
             raise SettingError("--cost-bps must be from 0 to 2000.")
@@ -61,10 +62,12 @@ class Broker:
     def replay(self, trade_rows: np.ndarray, plan: np.ndarray) -> Book:
         """Start in cash, and trade to each row of `plan` at the close of its row in `trade_rows`."""
         may_short = bool(len(plan) and plan.min() < 0)
+        may_ruin = may_short or self.can_ruin
         fees = self.fees(np.abs(plan).sum(axis=1).max() if may_short else 1)
-        after_trades = self._weights_after_trades(
-            trade_rows, shared_tensor(plan, self.device), fees, may_short
-        )
+        after_trades = self.allowed(shared_tensor(plan, self.device), self.rows(trade_rows))
+        if self.status is not None and len(plan):
+            chosen = (plan != 0).any(axis=0) | (self.limits is not None)
+            trade_rows, after_trades = self._executed(trade_rows, after_trades, chosen, fees, may_short)
         bars, assets = len(self.market) - 1 - self.first, len(self.market.assets)
         every_bar = len(trade_rows) == bars
         if not every_bar:  # The cash at the start counts as a trade, so that every bar follows one.
@@ -81,38 +84,60 @@ class Broker:
             rows = np.arange(piece.start - lead, piece.stop) + self.first
             if every_bar:
                 span = self.spans.between(self.rows(rows), self.rows(rows + 1))
-                gross, holdings = drift(weights[piece.start - lead : piece.stop], span, may_short=may_short)
+                gross, holdings = drift(weights[piece.start - lead : piece.stop], span, may_ruin=may_ruin)
                 before = holdings[:-1] if lead else _one_later(holdings)
             else:
-                gross, before, held = self._left_alone(rows, trade_rows, after_trades, may_short)
+                gross, before, held = self._left_alone(rows, trade_rows, after_trades, may_ruin)
                 before, weights[piece] = before[lead:], held[lead:]
             cost[piece], traded = trade(before, weights[piece], fees)
             growth[piece], turnover[piece] = gross[lead:], total(traded)
 
-        growth = after_cost(growth, cost, may_short=may_short)
-        if may_short:
+        growth = after_cost(growth, cost, may_ruin=may_ruin)
+        if self.status is not None:
+            weights = weights * self.status.listed[self.first : -1]
+        if may_ruin:
             cost = cost - (1 - cost) * self._fee_per_bar * total(weights.clamp(max=0))
             ruined = _one_later(growth == 0).cumsum(0) > 0
             growth = growth.masked_fill(ruined, 1)
             weights, turnover, cost = (part.masked_fill(ruined, 0) for part in (weights, turnover, cost))
         return Book(growth.squeeze(-1), weights, turnover.squeeze(-1), cost.squeeze(-1))
 
+    def allowed(self, targets: Tensor, rows: Tensor) -> Tensor:
+        """The targets of trades at these rows, within the limits."""
+        if self.limits is None:
+            return targets
+        return within_limits(targets, None if self.status is None else self.status.listed[rows], self.limits)
+
+    def frozen(self, rows: np.ndarray) -> np.ndarray:
+        """By row and asset, whether a position could exist and have no price."""
+        return self.spans.can_be_held[rows] & ~self.market.tradable[rows]
+
+    def fill_rows(self, trade_rows: np.ndarray, assets: np.ndarray | slice = slice(None)) -> list[np.ndarray]:
+        """For each trade, the rows before the next at which its open orders in these assets could be filled."""
+        fills, market = [trade_rows[:0]] * len(trade_rows), self.market
+        if not market.complete:
+            tradable, ends = market.tradable[:, assets], np.append(trade_rows[1:], len(market) - 1)
+            relistings = np.flatnonzero(market.relisted[:, assets].any(axis=1))
+            for at in np.flatnonzero(ends > trade_rows + 1):
+                fills[at] = fill_rows(tradable, relistings, trade_rows[at], ends[at])
+        return fills
+
     def holdings_at(self, rows: np.ndarray, weights: Tensor) -> Tensor:
         """What a book with these `weights` by bar holds at the closes of `rows`, before any trade."""
         opens = self.rows(np.maximum(rows - 1, self.first))
         span = self.spans.between(opens, self.rows(rows))
-        holdings = drift(weights[opens - self.first], span, may_short=True)[1]
+        holdings = drift(weights[opens - self.first], span, may_ruin=True)[1]
         return holdings * (self.rows(rows) > self.first).unsqueeze(-1)
 
     def _left_alone(
-        self, rows: np.ndarray, trade_rows: np.ndarray, after_trades: Tensor, may_short: bool
+        self, rows: np.ndarray, trade_rows: np.ndarray, after_trades: Tensor, may_ruin: bool
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Each bar's growth, and its weights before and after any trade, from the last trade's weights."""
         last_trade = np.searchsorted(trade_rows, rows, side="right") - 1
         traded_on = trade_rows[last_trade]
         span = self.spans.between(self.rows(traded_on.clip(min=self.first)), self.rows(rows + 1))
         weights = after_trades.index_select(0, self.rows(last_trade))
-        since_trade, holdings = drift(weights, span, may_short=may_short)
+        since_trade, holdings = drift(weights, span, may_ruin=may_ruin)
         fresh = torch.tensor((traded_on == rows) | (rows == self.first), device=self.device).unsqueeze(-1)
         before = _one_later(holdings)
         return (
@@ -121,23 +146,39 @@ class Broker:
             torch.where(fresh, weights, before),
         )
 
-    def _weights_after_trades(self, rows: np.ndarray, targets: Tensor, fees: Fees, may_short: bool) -> Tensor:
-        if self.tradable is None:
-            return holdable(targets, None, None, self.limits, fees)
-        trade_rows = self.rows(rows)
-        tradable = self.tradable.index_select(0, trade_rows)
-        weights = holdable(targets, None, tradable, self.limits, fees)
+    def _executed(
+        self, trade_rows: np.ndarray, targets: Tensor, chosen: np.ndarray, fees: Fees, may_short: bool
+    ) -> tuple[np.ndarray, Tensor]:
+        """The rows of all trades in the `chosen` assets, late fills among them, and the weights after each."""
+        assert self.status is not None
+        may_ruin = may_short or self.can_ruin
+        rows = np.sort(np.concatenate([trade_rows, *self.fill_rows(trade_rows, chosen)]))
+        decision = np.searchsorted(trade_rows, rows, side="right") - 1
+        late, at = rows > trade_rows[decision], self.rows(rows)
+        targets, status = targets[self.rows(decision)], self.status.at(at)
+        tradable, listed, _ = status
+        weights = hedged(targets, torch.zeros_like(targets), tradable) if may_short else targets * tradable
+        orders = left_open(targets, weights, tradable) if late.any() else None
 
-        # A trade during a halt depends on the one before. The n-th trades of all halts are settled together.
+        # A fill, or a trade during a halt, depends on the trade before. The n-th of all such chains go together.
+        follows = late | self.frozen(rows)[:, chosen].any(axis=1)
         trades = np.arange(len(rows))
-        depth = trades - np.maximum.accumulate(np.where(self.halted[rows], 0, trades))
-        order = np.argsort(depth, kind="stable")
-        for group in np.split(order, np.flatnonzero(np.diff(depth[order])) + 1)[1:]:
+        depth = trades - np.maximum.accumulate(np.where(follows, 0, trades))
+        order = np.argsort(turn := 2 * depth + late, kind="stable")
+        for group in np.split(order, np.flatnonzero(np.diff(turn[order])) + 1)[1:]:
             now = self.rows(group)
-            span = self.spans.between(trade_rows[now - 1], trade_rows[now])
-            _, holdings = drift(weights[now - 1], span, may_short=may_short)
-            weights[now] = holdable(targets[now], holdings, tradable[now], self.limits, fees)
-        return weights
+            _, holdings = drift(weights[now - 1], self.spans.between(at[now - 1], at[now]), may_ruin=may_ruin)
+            if orders is not None and late[group[0]]:
+                before = OpenOrders(*(part[now - 1] for part in orders))
+                weights[now], after = fill(before, holdings, status.at(now), fees)
+            else:
+                weights[now] = weights_after_trade(
+                    targets[now], holdings, tradable[now], listed[now], fees, hedge=may_short
+                )
+                after = orders and left_open(targets[now], weights[now], tradable[now])
+            for part, new in zip(orders or (), after or (), strict=True):
+                part[now] = new
+        return rows, weights
 
 
 def _one_later(rows: Tensor) -> Tensor:

@@ -4,42 +4,81 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import DataError, SettingError
+from ..core.settings import CashUnit
 from ..markets import Market
+from ..markets.calendar import periods_per_year
+from ..markets.loading import PERCENT_SIGNS
+from ..markets.returns import prices_from
 from .outside import OutsideSeries, aligned
 
-_HIGHEST_RATE_IN_A_FILE = 0.25
+_HIGHEST_USUAL_PERCENT = 30
 _ROUGHEST_CASH = 0.05
 
 
-def cash_series(rate: float | str, market: Market, first: int, outside: OutsideSeries) -> np.ndarray:
+def cash_series(
+    rate: float | str, unit: CashUnit | None, market: Market, first: int, outside: OutsideSeries
+) -> np.ndarray:
     """The value at each close of a unit of cash, from an annual rate, a ticker or FILE:COLUMN."""
-    if not rate:
-        return np.ones(len(market))
-    periods = market.periods_from(first)
     if not isinstance(rate, str):
+        if unit is not None:
+            raise SettingError(
+                "--cash-unit says what a file or a ticker in --cash-rate holds, and none is named."
+            )
         if not -0.5 < rate < 1:
-            raise SettingError(f"--cash-rate is a fraction a year: write 0.02 for 2%, not {rate:g}.")
-        return (1 + rate) ** (np.arange(len(market)) / periods)
-
-    series, from_file = cash_values(rate, market, outside), rate not in market.known_assets
-    values = aligned(series, f"The cash rate {rate}", market, first, as_written=True)
-    values = np.where(np.arange(len(market)) < first, values[first], values)
-    if from_file and np.abs(values).max() < _HIGHEST_RATE_IN_A_FILE:
-        # Annual rates: each bar earns the rate that was known at its start.
-        return np.concatenate([[1], np.cumprod((1 + values[:-1]) ** (1 / periods))])
-    if from_file and (values.min() <= 0 or _volatility(values[first:], market) > _ROUGHEST_CASH):
-        raise DataError(
-            f"The cash rate {rate} is neither a cash fund's price nor annual rates as fractions. "
-            "If it is in percent, divide it by 100."
+            raise SettingError(f"--cash-rate must be from -50% to 100% a year, not {rate:.0%}.")
+        return (
+            (1 + rate) ** (np.arange(len(market)) / market.periods_from(first))
+            if rate
+            else np.ones(len(market))
         )
+
+    series, are_rates = cash_values(rate, unit, market, outside)
+    values = aligned(series, f"The cash rate {rate}", market, first, announced=are_rates)
+    values = np.where(np.arange(len(market)) < first, values[first], values)
+    if are_rates:  # Each bar earns the rate that was known at its start.
+        return np.concatenate([[1], np.cumprod((1 + values[:-1]) ** (1 / market.periods_from(first)))])
     return values
 
 
-def cash_values(rate: str, market: Market, outside: OutsideSeries) -> pd.Series:
-    if ":" in rate and rate not in market.known_assets:
-        return outside[rate]
-    return (market.whole or market).select([rate]).close[rate].dropna()
+def cash_values(
+    rate: str, unit: CashUnit | None, market: Market, outside: OutsideSeries
+) -> tuple[pd.Series, bool]:
+    """The series as annual rates in fractions or else as prices, and whether it is rates."""
+    from_file = ":" in rate and rate not in market.known_assets
+    series = outside[rate] if from_file else (market.whole or market).select([rate]).close[rate].dropna()
+    signed = series.attrs.get(PERCENT_SIGNS, False)
+    unit = unit or _unmistakable_unit(rate, series, from_file, signed)
+    if unit.startswith("percent") and not signed:
+        series = series / 100
+
+    if unit == "prices":
+        annual = 0.0 if (series > 0).all() else np.inf
+    else:
+        per_bar = unit.endswith("returns")
+        annual = series.abs().mean() * periods_per_year(series.index) if per_bar else series.abs().max()
+    if annual >= 1:
+        problem = "has prices of zero or less" if unit == "prices" else f"earns {annual:.0%} a year"
+        raise DataError(f"Read as {unit}, the cash rate {rate} {problem}. Give another --cash-unit.")
+    if unit.endswith("returns"):
+        return prices_from(series.to_frame(), "returns").iloc[:, 0], False
+    return series, unit != "prices"
 
 
-def _volatility(prices: np.ndarray, market: Market) -> float:
-    return float(np.diff(np.log(prices)).std() * np.sqrt(market.periods_per_year))
+def _unmistakable_unit(rate: str, series: pd.Series, from_file: bool, signed: bool) -> CashUnit:
+    """0.02 may be 2% a year, 0.02% a year or 0.02% a day, and a steady 5.33 a rate or a fund's price."""
+    if signed and series.max() >= 0.01:
+        return "percent"
+    if len(series) > 2 and series.min() > 0 and not signed:
+        moves = np.diff(np.log(series.to_numpy()))
+        calm = moves.std() * np.sqrt(periods_per_year(series.index)) <= _ROUGHEST_CASH
+        above_any_rate = series.min() > _HIGHEST_USUAL_PERCENT
+        accrues = series.min() > 0.5 and len(moves) >= 20 and (moves > 0).mean() > 0.9
+        # A ticker is among the prices already. Only an index of yields, which is low and rough, is in doubt.
+        if calm and (accrues or (above_any_rate and (moves != 0).mean() > 0.25)):
+            return "prices"
+        if not from_file and (calm or series.max() > _HIGHEST_USUAL_PERCENT):
+            return "prices"
+    raise DataError(
+        f"The cash rate {rate} runs from {series.min():g} to {series.max():g}, which does not show its unit. Give "
+        "--cash-unit percent or fraction for annual rates, returns or percent-returns for a return per row, or prices."
+    )

@@ -1,8 +1,10 @@
 """The Gymnasium faces: one env, and a native vector env."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
+import numpy as np
 import torch
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
@@ -64,7 +66,7 @@ class PortfolioEnv(Face, gymnasium.Env[Any, Any]):
                 "weights": self._only(step.weights),
             }
         self.batch.reward.verify()
-        ruined, ended = self.batch.lanes.may_short and bool(terminated), bool(truncated)
+        ruined, ended = self.batch.lanes.may_ruin and bool(terminated), bool(truncated)
         self._decision = None if ruined or ended else self._decision + 1
         return self._only(observation), reward.item(), ruined, ended, info
 
@@ -91,10 +93,8 @@ class PortfolioVectorEnv(Face, VectorEnv[Any, Any, Any]):
         self.single_action_space = self.batch.interface.action_space()
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
-        self._mode = AutoresetMode(autoreset_mode)
-        if self._mode is AutoresetMode.DISABLED:
-            raise SettingError("autoreset_mode must be NextStep or SameStep.")
-        self.metadata = {"autoreset_mode": self._mode}
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = {"autoreset_mode": self.autoreset_mode}
         self._tensors = tensors
         self._ended = torch.zeros(num_envs, dtype=torch.bool, device=self.batch.device)
         self._steps = 0
@@ -103,15 +103,34 @@ class PortfolioVectorEnv(Face, VectorEnv[Any, Any, Any]):
 
     @torch.no_grad()
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        super().reset(seed=seed)
-        self.batch.reset(self.np_random)
-        self._ended = torch.zeros_like(self._ended)
+        """Begin new episodes: in all lanes, or in those of `options["reset_mask"]`. `seed` may be one per lane."""
+        chosen = (options or {}).get("reset_mask")
+        mask = (
+            torch.ones_like(self._ended)
+            if chosen is None
+            else torch.as_tensor(chosen, device=self.batch.device)
+        )
+        if mask.shape != self._ended.shape or mask.dtype != torch.bool:
+            raise SettingError(f"reset_mask must be {self.num_envs} booleans, one for each lane.")
+        if seed is None or isinstance(seed, int | np.integer):
+            super().reset(seed=None if seed is None else int(seed))
+            seeds = None if chosen is None else self.np_random.integers(2**31, size=self.num_envs).tolist()
+        elif len(seeds := list(seed)) != self.num_envs:
+            raise SettingError(f"seed has {len(seeds)} values for {self.num_envs} lanes.")
+        if seeds is None:
+            self.batch.reset(self.np_random)
+        else:
+            self.batch.reseed(seeds, mask)
+            self.batch.restart(mask)
+        self._ended = self._ended & ~mask
         return self._out(self.batch.observe()), {}
 
     @torch.no_grad()
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        if self.autoreset_mode is AutoresetMode.DISABLED and self._ended.any():
+            raise gymnasium.error.ResetNeeded("An episode is over. Call reset(options={'reset_mask': ...}).")
         reward, terminated, truncated, step = self.batch.step(self._targets(actions, self.num_envs))
         stepped = ~self._ended
         reward, terminated, truncated = reward * stepped, terminated & stepped, truncated & stepped
@@ -122,7 +141,7 @@ class PortfolioVectorEnv(Face, VectorEnv[Any, Any, Any]):
             "weights": step.weights,
         }
         info = self._masked(details, stepped)
-        if self._mode is AutoresetMode.NEXT_STEP:
+        if self.autoreset_mode is not AutoresetMode.SAME_STEP:
             self.batch.restart(self._ended)
             self._ended = terminated | truncated
         else:

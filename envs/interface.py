@@ -9,6 +9,7 @@ from gymnasium.spaces import Box
 
 from ..core.agent_settings import AgentSettings
 from ..core.errors import SettingError
+from ..core.settings import Terms
 from ..features import Feature, Scaling, resolve_features
 from ..features.covariance import default_lookback
 from ..features.scaling import fit_scale
@@ -36,6 +37,9 @@ class Interface:
     """What the summary of the covariance refers to."""
     seen_until: str
     """The last day of the window that the interface was made for."""
+    terms: Terms | None = None
+    periods_per_year: float | None = None
+    """Those of the env. A saved run keeps them in its own record."""
 
     @cached_property
     def fields(self) -> dict[str, slice]:
@@ -80,6 +84,16 @@ class ObservationSpace(Box):
     """A Box that remembers its interface, so that a model trained on it can be backtested as it is."""
 
     interface: Interface
+    successors: tuple[Interface, ...] = ()
+    """Those of the envs that such a model was given later."""
+
+    def __ne__(self, other: object) -> bool:
+        # Stable-Baselines3 keeps and saves only a model's first space. All that it does with a later env's, in
+        # `set_env` and `load`, is this comparison, and the days of that env must not pass for a test.
+        differs = not self.__eq__(other)
+        if not differs and isinstance(other, ObservationSpace):
+            self.successors = (*self.successors, other.interface)
+        return differs
 
 
 def history_needed(settings: AgentSettings, market: Market) -> int:
@@ -114,4 +128,6 @@ def fit_interface(
         scaling=scaling,
         benchmark=scenario.terms.benchmark,
         seen_until=market.day(-1),
+        terms=scenario.terms,
+        periods_per_year=market.periods_per_year,
     )

@@ -1,5 +1,6 @@
 """Many books stepped side by side through a scenario, one decision at a time."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,9 @@ from torch.nn.functional import pad
 
 from ..core.errors import SettingError
 from .benchmarks import equal_weights
+from .execution import Status, fill, hedged, left_open, weights_after_trade
 from .ledger import after_cost, drift, trade
-from .limits import holdable
+from .limits import within_limits
 from .scenario import Scenario
 from .step import Step
 
@@ -34,9 +36,18 @@ class State(NamedTuple):
     wealth: Tensor
     peak: Tensor
     past_targets: Tensor
-    """Under a lag, the last decisions, newest first: (lanes, lag, assets)."""
+    """Under a lag, the last decisions, newest first: (lanes, lag + 1, assets)."""
     past_weights: Tensor
-    """Under a lag, the weights after their trades and after one more: (lanes, lag + 1, assets)."""
+    """Under a lag, the weights after their trades."""
+
+
+class _Holding(NamedTuple):
+    """What becomes of a trade's weights while its open orders are filled."""
+
+    growth: Tensor
+    holdings: Tensor
+    cost: Tensor
+    traded: Tensor
 
 
 class Lanes:
@@ -56,7 +67,8 @@ class Lanes:
             raise SettingError(
                 f"--episode-length {episode_length} exceeds the window's {self.decisions} decisions."
             )
-        self.may_short = gross_exposure > 1
+        self._may_short = gross_exposure > 1
+        self.may_ruin = self._may_short or self.broker.can_ruin
         self._fees = self.broker.fees(gross_exposure)
 
         # One more, empty span follows the last, for a finished lane that waits to be restarted.
@@ -66,12 +78,14 @@ class Lanes:
             self.broker.rows(np.append(trade_rows[1:], scenario.last)),
         )
         self._spans = self.broker.spans.between(opens, closes)
-        self._tradable = None if self.broker.tradable is None else self.broker.tradable[opens]
-        self._has_halts = bool(self.broker.halted[trade_rows].any())
+        self._opens, self._closes = opens, closes
+        self._has_halts = bool(self.broker.frozen(trade_rows).any())
+        self._fill_rows = self._padded(self.broker.fill_rows(trade_rows))
         wealth = pad(scenario.benchmark.growth.cumprod(0), (1, 0), value=1)
         growth = wealth[closes - scenario.first] / wealth[opens - scenario.first]
         self._benchmark_returns = (growth - 1).nan_to_num(0)
 
+        self._observed_days = self.broker.rows(scenario.observed_days)
         weights = self._starting_weights()
         self._start_holdings = self.broker.holdings_at(trade_rows, weights)
         if self.lag:
@@ -80,15 +94,19 @@ class Lanes:
             executed = np.searchsorted(trade_rows[:-1], scenario.observed_days)
             self._pending_count = self.broker.rows(np.arange(len(trade_rows)) - executed)
             since = np.concatenate([[scenario.first], trade_rows])[executed]
-            self._seen_spans = self.broker.spans.between(
-                self.broker.rows(since), self.broker.rows(scenario.observed_days)
-            )
+            self._seen_spans = self.broker.spans.between(self.broker.rows(since), self._observed_days)
 
     def start(self, lanes: int, rng: np.random.Generator, *, stagger: bool = False) -> State:
         """First states. With `stagger`, first episodes are cut short at random, so that lanes end apart."""
         seed = self.broker.rows(rng.integers(1, _MODULUS, lanes))
         skip = rng.integers(0, self.episode_length, lanes) if stagger else np.zeros(lanes)
         return self._fresh(seed, self.broker.rows(skip))
+
+    def seeds_from(self, seeds: Sequence[int | None]) -> Tensor:
+        """The `State.seed` that a single env would draw from each of these."""
+        return self.broker.rows(
+            np.concatenate([np.random.default_rng(one).integers(1, _MODULUS, 1) for one in seeds])
+        )
 
     def starting_at(self, decisions: Tensor) -> State:
         """Lanes at the given decisions of a whole-window episode."""
@@ -102,18 +120,21 @@ class Lanes:
     def step(self, state: State, targets: Tensor) -> tuple[State, Step]:
         """Trade to `targets`, (lanes, assets) in float64, and hold until the next decision's trade."""
         decision, end, seed, holdings, wealth, peak, past_targets, past_weights = state
-        tradable = None if self._tradable is None else self._tradable.index_select(0, decision)
-        weights = holdable(
-            targets, holdings if self._has_halts else None, tradable, self.broker.limits, self._fees
-        )
+        weights = self._after_trade(decision, targets, holdings)
         span = self._spans.at(decision)
         cost, traded = trade(holdings, weights, self._fees)
-        growth, holdings = drift(weights, span, may_short=self.may_short)
-        growth = after_cost(growth, cost, may_short=self.may_short).squeeze(-1)
+        if self._fill_rows is None:
+            growth, holdings = drift(weights, span, may_ruin=self.may_ruin)
+            growth = after_cost(growth, cost, may_ruin=self.may_ruin).squeeze(-1)
+        else:
+            later = self._with_fills(decision, targets, weights, self._closes[decision])
+            growth = after_cost(later.growth, cost, may_ruin=self.may_ruin).squeeze(-1)
+            holdings, cost, traded = later.holdings, cost + later.cost, traded + later.traded
+        held = self._shown(weights, self._opens, decision)
 
         new_wealth = wealth * growth
         benchmark_return = self._benchmark_returns.take(decision)
-        step = Step(growth - _ONE, benchmark_return, weights, new_wealth, cost, traded, span, wealth, peak)
+        step = Step(growth - _ONE, benchmark_return, held, new_wealth, cost, traded, span, wealth, peak)
         if self.lag:
             past_targets = torch.cat([targets.unsqueeze(1), past_targets[:, :-1]], 1)
             past_weights = torch.cat([weights.unsqueeze(1), past_weights[:, :-1]], 1)
@@ -124,18 +145,76 @@ class Lanes:
 
     def seen_holdings(self, state: State) -> Tensor:
         """The holdings at the close of the decision's own day, before any trade at that close."""
-        if not self.lag:
-            return state.holdings
-        age = self._pending_count.index_select(0, state.decision).view(-1, 1, 1)
-        weights = state.past_weights.take_along_dim(age, dim=1).squeeze(1)
-        return drift(weights, self._seen_spans.at(state.decision), may_short=self.may_short)[1]
+        decision, holdings = state.decision, state.holdings
+        if self.lag:
+            age = self._pending_count.index_select(0, decision)
+            weights = state.past_weights.take_along_dim(age.view(-1, 1, 1), dim=1).squeeze(1)
+            if self._fill_rows is None:
+                _, holdings = drift(weights, self._seen_spans.at(decision), may_ruin=self.may_ruin)
+            else:
+                targets = state.past_targets.take_along_dim(age.view(-1, 1, 1), dim=1).squeeze(1)
+                last_traded = (decision - age - 1).clamp(min=0)  # Before the first trade, all is cash.
+                holdings = self._with_fills(
+                    last_traded, targets, weights, self._observed_days[decision]
+                ).holdings
+        return self._shown(holdings, self._observed_days, decision)
 
     def pending_targets(self, state: State) -> Tensor:
         """Targets that are decided but not yet traded, newest first, then zeros: (lanes, lag, assets)."""
         if not self.lag:
             return state.past_targets
         waiting = self._ages[:-1] < self._pending_count.index_select(0, state.decision).unsqueeze(-1)
-        return state.past_targets * waiting.unsqueeze(-1)
+        return state.past_targets[:, :-1] * waiting.unsqueeze(-1)
+
+    def _after_trade(self, decision: Tensor, targets: Tensor, holdings: Tensor) -> Tensor:
+        broker = self.broker
+        if broker.status is None:
+            return within_limits(targets, None, broker.limits)
+        rows = self._opens.index_select(0, decision)
+        targets, tradable = broker.allowed(targets, rows), broker.status.tradable.index_select(0, rows)
+        if not self._has_halts or (holdings.is_cpu and not (holdings * ~tradable).any()):
+            return (
+                hedged(targets, torch.zeros_like(targets), tradable)
+                if self._may_short
+                else targets * tradable
+            )
+        return weights_after_trade(
+            targets, holdings, tradable, broker.status.listed[rows], self._fees, hedge=self._may_short
+        )
+
+    def _with_fills(self, decision: Tensor, targets: Tensor, weights: Tensor, until: Tensor) -> _Holding:
+        """From the decision's trade, which led to `weights`, to the close of the rows `until`."""
+        broker, since = self.broker, self._opens[decision]
+        assert broker.status is not None and self._fill_rows is not None
+        orders = left_open(broker.allowed(targets, since), weights, broker.status.tradable[since])
+        growth = torch.ones_like(weights[:, :1])
+        costs, traded = torch.zeros_like(growth), torch.zeros_like(weights)
+        for rows in self._fill_rows[decision].unbind(1):
+            in_time = rows < until
+            if rows.is_cpu and not in_time.any():
+                break
+            rows = torch.where(in_time, rows, since)
+            gross, holdings = drift(weights, broker.spans.between(since, rows), may_ruin=self.may_ruin)
+            status = Status(*(mask & in_time.unsqueeze(-1) for mask in broker.status.at(rows)))
+            weights, orders = fill(orders, holdings, status, self._fees)
+            cost, amounts = trade(holdings, weights, self._fees)
+            growth = growth * after_cost(gross, cost, may_ruin=self.may_ruin)
+            since, costs, traded = rows, costs + cost, traded + amounts
+        gross, holdings = drift(weights, broker.spans.between(since, until), may_ruin=self.may_ruin)
+        return _Holding(growth * gross, holdings, costs, traded)
+
+    def _shown(self, positions: Tensor, rows: Tensor, decision: Tensor) -> Tensor:
+        """The positions at each decision's row in `rows`, without the delisted ones, which count as cash."""
+        if self.broker.status is None or not self.broker.can_ruin:
+            return positions
+        return positions * self.broker.status.listed.index_select(0, rows.index_select(0, decision))
+
+    def _padded(self, fill_rows: list[np.ndarray]) -> Tensor | None:
+        """A table by decision, filled up with the window's last row, at which nothing is traded."""
+        table = np.full((len(fill_rows), max(map(len, fill_rows))), self.scenario.last)
+        for padded, rows in zip(table, fill_rows, strict=True) if table.size else ():
+            padded[: len(rows)] = rows
+        return self.broker.rows(table) if table.size else None
 
     def _fresh(self, seed: Tensor, skip: Tensor | int) -> State:
         seed = seed * _MULTIPLIER % _MODULUS
@@ -148,7 +227,7 @@ class Lanes:
         else:
             past_weights = holdings.new_empty(len(seed), 0, holdings.shape[-1])
         end = start + self.episode_length
-        return State(decision, end, seed, holdings, wealth, wealth, past_weights[:, : self.lag], past_weights)
+        return State(decision, end, seed, holdings, wealth, wealth, past_weights, past_weights)
 
     def _starting_weights(self) -> Tensor:
         """The benchmark's weights by bar; equal weight's if the lanes cannot hold it."""

@@ -21,7 +21,7 @@ class Span(NamedTuple):
     excess: Tensor
     """The value of a unit in the asset, less that of a unit in cash."""
     position: Tensor
-    """The part of that value that is still in the asset: all of it, or none after a delisting."""
+    """The part of that value that is still in the asset: all of it, or none after a delisting for good."""
     cash: Tensor
     borrow: Tensor | None
     """The fee on a unit sold short."""
@@ -71,18 +71,18 @@ def trade(holdings: Tensor, weights: Tensor, fees: Fees) -> tuple[Tensor, Tensor
     return cost, traded
 
 
-def drift(weights: Tensor, span: Span, *, may_short: bool) -> tuple[Tensor, Tensor]:
+def drift(weights: Tensor, span: Span, *, may_ruin: bool) -> tuple[Tensor, Tensor]:
     """The growth of a book left alone over `span`, and its holdings then. A ruined book has neither."""
     growth = total(weights * span.excess).add_(span.cash)
     positions = weights * span.position
-    if not may_short:
+    if not may_ruin:
         return growth, positions.div_(growth)
     if span.borrow is not None:
         growth = growth + total(weights.clamp(max=0) * span.borrow)
     return growth.clamp(min=0), positions / torch.where(growth > 0, growth, torch.inf)
 
 
-def after_cost(growth: Tensor, cost: Tensor, *, may_short: bool) -> Tensor:
-    """Growth net of a trade's cost. Only a book with shorts can owe more than it has."""
+def after_cost(growth: Tensor, cost: Tensor, *, may_ruin: bool) -> Tensor:
+    """Growth net of a trade's cost. A book that `may_ruin` can owe more than it has."""
     net = torch.addcmul(growth, growth, cost, value=-1)
-    return net.clamp(min=0) if may_short else net
+    return net.clamp(min=0) if may_ruin else net

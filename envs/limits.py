@@ -1,4 +1,4 @@
-"""From a policy's targets to the weights that can be held."""
+"""Limits on weights, and the nearest targets that meet them."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,13 +8,10 @@ import torch
 from torch import Tensor
 
 from ..core.errors import SettingError, unknown
-from ..core.settings import PerAsset, Terms
+from ..core.settings import MOST_GROSS_EXPOSURE, PerAsset, Terms
 from ..markets import Market
-from .ledger import Fees, trade
 
-MOST_GROSS_EXPOSURE = 20.0
 _SLACK = 1e-9
-_TINY = 1e-300
 
 
 class Limits(NamedTuple):
@@ -57,8 +54,9 @@ def read_limits(terms: Terms, market: Market, device: torch.device) -> Limits | 
         return None
     least = per_asset(terms.min_weight, market, np.nan, "--min-weight")
     most = per_asset(terms.max_weight, market, np.nan, "--max-weight")
-    if (most > 2).any():
-        raise SettingError("--max-weight is a fraction: write 0.25 for 25%.")
+    for option, values in (("--min-weight", least), ("--max-weight", most)):
+        if (np.abs(values) > 2).any():
+            raise SettingError(f"{option} is a fraction: write 0.25 or 25%.")
     most = np.nan_to_num(most, nan=MOST_GROSS_EXPOSURE)
     if (crossed := np.nan_to_num(least) > most).any():
         raise SettingError(f"--max-weight is below the minimum for {market.assets[crossed.argmax()]}.")
@@ -72,55 +70,27 @@ def read_limits(terms: Terms, market: Market, device: torch.device) -> Limits | 
     )
 
 
-def holdable(
-    targets: Tensor, holdings: Tensor | None, tradable: Tensor | None, limits: Limits | None, fees: Fees
-) -> Tensor:
-    """The weights after a trade towards `targets`.
+def within_limits(targets: Tensor, listed: Tensor | None, limits: Limits | None) -> Tensor:
+    """The nearest targets that meet the limits. Pass no `listed` if all assets are.
 
-    A position with no price stays as it is. The other targets are rescaled to fill the rest of their leg
-    and projected onto the limits; what does not fit is cash. Pass no `tradable` if all assets have a
-    price, and no `holdings` if none that lacks one can be held.
+    What a cap takes off goes to the policy's other choices, or else to cash. Only a limit that demands it
+    gives weight to an asset that the policy left out, or turns a position round.
     """
-    if tradable is None:
-        return targets if limits is None else _project(targets, limits.least, limits.most)
-
-    stuck = torch.zeros_like(targets) if holdings is None else holdings * ~tradable
-    weights = _around(stuck, targets, tradable, limits)
-    if holdings is not None and (not stuck.is_cpu or stuck.any()):
-        # Frozen shares pay none of the cost, so they are a larger share of the wealth that it leaves.
-        for _ in range(fees.rounds + 1):
-            cost, _ = trade(holdings, weights, fees)
-            weights = _around(stuck / (1 - cost).clamp(min=_SLACK), targets, tradable, limits)
-    return weights
-
-
-def _around(stuck: Tensor, targets: Tensor, tradable: Tensor, limits: Limits | None) -> Tensor:
-    """The `stuck` weights, with the tradable targets fitted around them."""
-    weights = _refill(targets, stuck, tradable) - _refill(-targets, -stuck, tradable)
-    if limits is not None:
-        least = torch.where(tradable, limits.least, 0)
-        free = 1 - stuck.sum(-1, keepdim=True)
-        affordable = (free / least.nansum(-1, keepdim=True).clamp(min=_SLACK)).clamp(0, 1)
-        weights = _project(weights, torch.where(least > 0, least * affordable, least), limits.most * tradable)
-    return weights + stuck
-
-
-def _refill(targets: Tensor, stuck: Tensor, tradable: Tensor) -> Tensor:
-    """The long leg, with its tradable part scaled to take what the stuck part leaves."""
-    leg = targets.clamp(min=0)
-    budget = (leg.sum(-1, keepdim=True) - stuck.clamp(min=0).sum(-1, keepdim=True)).clamp(min=0)
-    leg = leg * tradable
-    total = leg.sum(-1, keepdim=True)
-    return leg * (budget / torch.where(total > _TINY, total, 1))
+    if limits is None:
+        return targets
+    least = torch.where(limits.least.isnan(), targets.clamp(max=0), limits.least)
+    if listed is not None:
+        least = torch.where(listed, least, least.clamp(max=0))
+    least = torch.where(targets < -_SLACK, least, least.clamp(min=0).minimum(limits.most))
+    most = torch.where(targets > _SLACK, limits.most, least.clamp(min=0).minimum(limits.most))
+    return _project(targets, least, most)
 
 
 def _project(targets: Tensor, least: Tensor, most: Tensor) -> Tensor:
-    """The nearest point within the limits with the same sum, or as near that sum as they allow.
+    """The nearest point within the bounds with the same sum, or as near that sum as they allow.
 
     It is clamp(targets - shift), whose sum falls piecewise linearly as the shift grows.
     """
-    least = torch.where(least.isnan(), targets.clamp(max=0), least)
-    most = most.expand_as(targets)
     room = most.sum(-1, keepdim=True)
     total = targets.sum(-1, keepdim=True).clamp(least.sum(-1, keepdim=True), room)
 

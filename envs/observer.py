@@ -5,14 +5,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ..core.errors import SettingError
+from ..core.memory import require_memory
 from ..features import Feature
 from ..features.catalogue import prepare
 from ..features.covariance import RollingCovariance, as_volatility
 from .interface import OBSERVATION_BOUND, Interface
 from .lanes import Lanes, State
 
-_LARGEST_TABLE_BYTES = 8 * 2**30
 _FEATURE_BOUND = 5.0
 
 
@@ -24,11 +23,11 @@ class Observer:
         scenario = lanes.scenario
         self._market, self._days, self._device = scenario.market, scenario.observed_days, scenario.device
         shape = (len(self._days), interface.rows, len(self._market.assets))
-        if (size := 4 * np.prod(shape, dtype=float)) > _LARGEST_TABLE_BYTES:
-            raise SettingError(
-                f"Observations of {shape[2]:,} assets over {shape[0]:,} days would take {size / 2**30:.0f} GB. "
-                "Use the shared network (covariance='summary' in an env), or fewer assets or days."
-            )
+        require_memory(
+            np.prod(shape, dtype=float),
+            f"Observations of {shape[2]:,} assets over {shape[0]:,} days",
+            "Use the shared network (covariance='summary' in an env), or fewer assets or days.",
+        )
 
         available = self._market.seasoned(interface.lookback)[self._days]
         self._available = None if available.all() else torch.tensor(available, device=self._device)
@@ -54,7 +53,7 @@ class Observer:
         """New float32 observations: (lanes, rows x assets)."""
         observation = self._table.index_select(0, state.decision)
         holdings = self._lanes.seen_holdings(state)
-        if self._lanes.may_short:
+        if self._lanes.may_ruin:
             holdings = holdings.clamp(-OBSERVATION_BOUND, OBSERVATION_BOUND)
         if self._holdings_row is not None:
             observation.select(1, self._holdings_row).copy_(holdings)

@@ -6,6 +6,7 @@ import pandas as pd
 from ..core.errors import DataError
 from ..markets import DELISTING_BARS, Market, load_series
 from ..markets.calendar import day_text
+from ..markets.gaps import not_overdue
 from ..markets.joining import opened_period
 
 
@@ -18,15 +19,18 @@ class OutsideSeries(dict[str, pd.Series]):
 
 
 def aligned(
-    series: pd.Series, name: str, market: Market, first: int, *, as_written: bool = False
+    series: pd.Series, name: str, market: Market, first: int, *, announced: bool = False
 ) -> np.ndarray:
-    """The last known value at each close; NaN before the first. It must cover the rows from `first` on."""
+    """The last known value at each close; NaN before the first. It must cover the rows from `first` on.
+
+    Values that are `announced`, as rates are, hold from their date until the next.
+    """
     dated = isinstance(market.dates, pd.DatetimeIndex)
     if isinstance(series.index, pd.DatetimeIndex) != dated or len(series) < 2:
         raise DataError(
             f"{name} cannot be matched to the prices: it needs dates like theirs, and two values."
         )
-    if not as_written and opened_period(series.index, market.dates):
+    if not announced and opened_period(series.index, market.dates):
         raise DataError(
             f"{name} is slower than the prices and dated at the start of each period, when its close was "
             "not yet known. Date each value by the end of its period."
@@ -41,7 +45,21 @@ def aligned(
             f"{name} runs from {day_text(series.index[0])} to {day_text(series.index[-1])}, and is needed from "
             f"{market.day(first)} to {market.day(-1)}. Narrow --start and --end."
         )
+    if not announced:
+        _refuse_holes(series, name, market, first)
     return series.reindex(market.dates, method="ffill").to_numpy()
+
+
+def _refuse_holes(series: pd.Series, name: str, market: Market, first: int) -> None:
+    """Across a hole the series would stand still, and pass for one with no risk."""
+    dates = market.dates
+    present = np.diff(series.index.searchsorted(dates, side="right"), prepend=0) > 0
+    if (overdue := ~not_overdue(present[:, None], dates)[first:, 0]).any():
+        last = series.index[series.index <= dates[first + int(overdue.argmax())]][-1]
+        raise DataError(
+            f"{name} has no value for {DELISTING_BARS} bars or more after {day_text(last)}. "
+            "Fill the hole, or narrow --start and --end."
+        )
 
 
 def first_row_of(series: pd.Series, market: Market) -> int:

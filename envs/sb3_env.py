@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 import torch
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from ..markets.loading import Data
@@ -21,14 +22,15 @@ class PortfolioVecEnv(Face, VecEnv):
         interface = self.batch.interface
         super().__init__(self.batch.num_envs, interface.observation_space(), interface.action_space())
         self._rng = np.random.default_rng(self.batch.scenario.seed)
+        self.stagger = self.num_envs > 1
+        """Whether first episodes are cut short at random. Else each rollout would hold the same few days."""
 
     @torch.no_grad()
     def reset(self) -> np.ndarray:
         if self._seeds[0] is not None:
             self._rng = np.random.default_rng(self._seeds[0])
         self._reset_seeds()
-        # Lanes that all began on the window's first day would fill each rollout with the same few days.
-        self.batch.reset(self._rng, stagger=self.num_envs > 1)
+        self.batch.reset(self._rng, stagger=self.stagger)
         return self.batch.observe().cpu().numpy()
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -68,4 +70,6 @@ class PortfolioVecEnv(Face, VecEnv):
     def env_is_wrapped(
         self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None
     ) -> list[bool]:
+        # `evaluate_policy` and `VecMonitor` ask this before they score episodes, which must then be whole.
+        self.stagger &= wrapper_class is not Monitor
         return [False for _ in self._get_indices(indices)]

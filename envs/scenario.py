@@ -48,7 +48,7 @@ class Scenario:
         self.outside = OutsideSeries() if outside is None else outside
         benchmark = read_benchmark(terms.benchmark, self.market, self.outside)
         self.cash_rate = (benchmark.cash or 0.0) if terms.cash_rate is None else terms.cash_rate
-        self.cash_index = cash_series(self.cash_rate, self.market, first, self.outside)
+        self.cash_index = cash_series(self.cash_rate, terms.cash_unit, self.market, first, self.outside)
         self.broker = Broker(self.market, terms, first, self.cash_index, device)
         self.benchmark = BenchmarkBook(benchmark, self.broker, terms, self.days, self.cash_index)
 
@@ -73,14 +73,20 @@ def scenario_rows(market: Market, terms: Terms, window: Window, earliest: int) -
     outside = OutsideSeries()
     earliest = max(earliest, read_benchmark(terms.benchmark, market, outside).first_row(market))
     if isinstance(terms.cash_rate, str):
-        earliest = max(earliest, first_row_of(cash_values(terms.cash_rate, market, outside), market))
+        series, _ = cash_values(terms.cash_rate, terms.cash_unit, market, outside)
+        earliest = max(earliest, first_row_of(series, market))
     return window_rows(market, window, earliest)
 
 
+def with_full_path(spec: Any) -> Any:
+    """So that a saved run finds its FILE:COLUMN from any folder. Anything else stays as it is."""
+    path, _, column = str(spec).rpartition(":")
+    # Unlike Path.is_file, this takes text of any length.
+    return f"{Path(path).resolve()}:{column}" if path and os.path.isfile(path) else spec  # noqa: PTH113
+
+
 def _with_full_paths(terms: Terms) -> Terms:
-    """So that a saved run finds its FILE:COLUMN from any folder."""
     for name in ("benchmark", "cash_rate"):
-        path, _, column = str(getattr(terms, name)).rpartition(":")
-        if path and os.path.isfile(path):  # noqa: PTH113  Unlike Path.is_file, it takes text of any length.
-            terms = replace(terms, **{name: f"{Path(path).resolve()}:{column}"})
+        if (spec := with_full_path(getattr(terms, name))) is not getattr(terms, name):
+            terms = replace(terms, **{name: spec})
     return terms

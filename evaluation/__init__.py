@@ -1,6 +1,7 @@
 """Comparing policies on equal terms."""
 
-from .allocating import Allocation, allocate
+from .allocating import allocate
+from .allocation import Allocation
 from .auditing import audit
 from .backtesting import backtest
 from .look_ahead import Leak

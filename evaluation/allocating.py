@@ -1,10 +1,6 @@
 """`allocate`: what a policy holds after the last close, and the orders to get there."""
 
-import logging
-import os
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,14 +12,13 @@ from ..agents import Plan, Policy
 from ..agents.policy import mean_plan
 from ..agents.portable import fitting_device
 from ..core.devices import pick_device
-from ..core.errors import DataError, SettingError, some_of
-from ..core.files import staged
+from ..core.errors import SettingError, some_of
 from ..core.job_settings import AllocationSettings
+from ..core.notes import note
 from ..core.options import build_each
 from ..core.parallel import on_cluster
 from ..core.reading import Reading
 from ..core.settings import Cluster, Runtime, Terms, Window
-from ..core.spreadsheets import as_text
 from ..envs import Scenario
 from ..envs.lanes import Lanes, State
 from ..envs.scenario import scenario_rows
@@ -31,72 +26,17 @@ from ..markets import Market, window_rows
 from ..markets.calendar import day_text, scheduled_rows
 from ..markets.future import standing_still, with_coming_dates
 from ..markets.loading import Data
-from ..markets.reading import EXCEL, PARQUET
+from .allocation import Allocation
 from .holdings import Holdings, read_holdings
 from .look_ahead import refuse_peeking
 from .orders import orders_for
-from .plan_checks import checked
-from .preparing import gathered, last_seen
+from .plan_checks import checked, gross_allowed
+from .preparing import gathered
+from .seen import last_seen
+from .unused_settings import refuse_unused_plugins
 from .walk_forward import fitted_before
 
-logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, eq=False)
-class Allocation:
-    """The weights to hold once every decision up to the last close is traded, at that close's prices."""
-
-    policy: str
-    weights: pd.Series
-    date: str
-    """The data's last."""
-    due: bool
-    """Whether the policy trades on that close's decision. If not, the weights have drifted since it last did."""
-    next_rebalance: str
-    """The schedule's next decision after `date`. Holidays are not known."""
-    lag: int
-    orders: pd.DataFrame | None = None
-    """Given holdings, by asset: `held`, `target`, `value` and `cost`, and with quotes `shares` and `price`."""
-    wealth: float | None = None
-    """Before the orders. It is 1 where only weights were given."""
-
-    @property
-    def cost(self) -> float | None:
-        return None if self.orders is None else float(self.orders["cost"].sum())
-
-    @property
-    def cash_left(self) -> float | None:
-        if self.orders is None or self.wealth is None:
-            return None
-        held, bought, cost = self.orders[["held", "value", "cost"]].sum()
-        return float(self.wealth * (1 - held) - bought - cost)
-
-    def save(self, file: str | os.PathLike[str]) -> None:
-        """Write `asset` and `weight`, and any orders beside them. Only an earlier allocation is replaced."""
-        path, table = Path(file).expanduser(), self.weights.to_frame()
-        check_destination(path)
-        if self.orders is not None:
-            names = {
-                "held": "held_weight",
-                "shares": "order_shares",
-                "value": "order_value",
-                "price": "quote",
-            }
-            table = table.join(self.orders.drop(columns="target").rename(columns=names))
-        with staged(path.parent) as stage:
-            table.rename(index=as_text).to_csv(stage / path.name)
-
-
-def check_destination(path: Path) -> None:
-    if path.suffix.lower() in (*EXCEL, *PARQUET, ".gz") or path.is_dir():
-        raise SettingError(f"--out must name a CSV file, not {path}.")
-    if path.is_file():
-        with path.open("rb") as file:
-            header = file.readline(100).rstrip()
-        if header != b"asset,weight" and not header.startswith(b"asset,weight,held_weight,"):
-            raise SettingError(
-                f"{path} would be lost: it is not an earlier allocation. Choose another --out."
-            )
+_DUST = 1e-9
 
 
 def allocate(market: Data = None, policy: Any = None, *, assets: Any = None, **options: Any) -> Allocation:
@@ -108,57 +48,115 @@ def allocate(market: Data = None, policy: Any = None, *, assets: Any = None, **o
     settings, window, runtime, where, *_ = build_each(
         options, AllocationSettings, Window, Runtime, Cluster, Terms, Reading
     )
-    if settings.holdings is None and (settings.cash, settings.wealth) != (None, None):
-        raise SettingError("--cash and --wealth need --holdings, which may hold quotes and no shares.")
     policies, _, market, terms = gathered(market, [policy], assets, options, settings.features)
     (label, policy), *others = policies.items()
     if others or policy.hindsight:
         raise SettingError("Name one policy that can be traded, not a group or a hindsight yardstick.")
+    refuse_unused_plugins(policies, settings.features, None)
+    policy.check_data(market)
     today = window_rows(market, Window(end=window.end))[1]
     market = market.until(today)
-    holdings = None
-    if settings.holdings is not None:
-        holdings = read_holdings(settings.holdings, market, settings.cash, settings.wealth)
-    _require_last_prices(market, holdings)
+    holdings = _holdings(settings, market)
 
     # A scenario decides only where a trade and a return can follow.
     extended = standing_still(market, terms.lag + 1)
-    if (history := policy.history(extended)) > today:
-        raise SettingError(
-            f"{label} needs {history + 1} bars, and the data up to {market.day(-1)} has {today + 1}."
-        )
-    first, last = scenario_rows(extended, terms, Window(start=window.start), history)
-    fitted_on = last_seen(extended, policy, None, None)
-    if fitted_on.row > today:
-        logger.warning("%s was %s, so these weights are in-sample.", label, fitted_on.how)
-    if window.start is None:
-        first = today if policy.needs_fit else max(first, min(fitted_on.row, today))
-    scenario = Scenario(extended, terms, first, last, pick_device(runtime.device), runtime.seed)
+    first = _entry(label, policy, extended, today, terms, window)
+    fit_until = today if window.start is None else first
+    entry = today if settings.now else fit_until if policy.needs_fit else first
+    scenario = Scenario(extended, terms, entry, len(extended) - 1, pick_device(runtime.device), runtime.seed)
+    policy.check(scenario)
     if policy.needs_fit:
         with on_cluster(where.cluster):
             [policy] = fitted_before(
-                label, policy, scenario, [first], fitting_device(runtime.device, where.cluster)
+                label, policy, scenario, [fit_until], fitting_device(runtime.device, where.cluster)
             )
     if settings.audit:
         refuse_peeking(label, policy, scenario)
 
     decides = bool(scenario.days[-1] == today)
     plan = _plan_seeing(policy, scenario, holdings) if holdings and decides else policy.plan(scenario)
-    plan = checked(label, plan, scenario)
-    weights = scenario.replay(*plan).weights[-1].cpu().numpy()
-    orders = None
-    if holdings:
-        orders = orders_for(holdings, weights, scenario.broker.fees(np.abs(weights).sum()), market)
+    plan = checked(label, plan, scenario, gross_allowed(policy, settings.max_gross))
+    targets, drifted, due = _standing(plan, scenario, today)
+    if holdings and entry != first and not settings.now:
+        # An agent that was just fitted enters today, but an account that is running keeps to its schedule.
+        due = bool(scheduled_rows(market.dates, first, today + 1, terms.rebalance)[-1] == today)
+    if due:
+        _note_unpriced(market, (targets != 0) | (False if holdings is None else holdings.weights != 0))
+    weights = targets * market.listed[-1] if due or holdings else drifted
+    orders = holdings and orders_for(
+        holdings, weights, market.tradable[-1] & due, scenario.broker, market, fractional=settings.fractional
+    )
     return Allocation(
         label,
         pd.Series(weights, pd.Index(market.assets, name="asset"), name="weight"),
         market.day(-1),
-        decides and (plan.trades is None or bool(plan.trades[-1])),
+        due,
         _next_decision(market, first, terms.rebalance),
         terms.lag,
         orders,
         holdings and holdings.wealth,
     )
+
+
+def _holdings(settings: AllocationSettings, market: Market) -> Holdings | None:
+    if settings.holdings is None:
+        if (settings.cash, settings.wealth) != (None, None) or settings.fractional:
+            raise SettingError(
+                "--cash, --wealth and --fractional need --holdings, which may hold quotes and no shares."
+            )
+        return None
+    holdings = read_holdings(settings.holdings, market, settings.cash, settings.wealth)
+    if settings.fractional and holdings.quotes is None:
+        raise SettingError("--fractional orders shares, so the holdings need a column price, of quotes.")
+    return holdings
+
+
+def _entry(label: str, policy: Policy, extended: Market, today: int, terms: Terms, window: Window) -> int:
+    """The row on which the policy's backtest begins."""
+    if (history := policy.history(extended)) > today:
+        raise SettingError(
+            f"{label} needs {history + 1} bars, and the data up to {extended.day(today)} has {today + 1}."
+        )
+    first, _ = scenario_rows(extended, terms, Window(start=window.start), history)
+    fitted_on = last_seen(extended, policy, None, None)
+    if not fitted_on.comparable:
+        return first
+    if fitted_on.row > today:
+        note(f"{label} was {fitted_on.how}, so these weights are in-sample.")
+    return max(first, min(fitted_on.row, today)) if window.start is None else first
+
+
+def _standing(plan: Plan, scenario: Scenario, today: int) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The last decision's targets, the weights that they have drifted to, and whether today's close trades."""
+    broker, trades = (
+        scenario.broker,
+        np.ones(len(scenario.days), bool) if plan.trades is None else plan.trades,
+    )
+    if not trades.any():
+        return np.zeros(len(scenario.market.assets)), np.zeros(len(scenario.market.assets)), False
+    last = np.flatnonzero(trades)[-1:]
+    rows = broker.rows(scenario.days[last] + scenario.terms.lag)
+    targets = broker.allowed(torch.tensor(plan.targets[last], device=scenario.device), rows)[0].cpu().numpy()
+    if scenario.days[last[0]] == today:
+        return targets, targets, True
+    # That the backtest was once ruined says nothing of the user's account.
+    for replayed in (trades, np.arange(len(trades)) == last):
+        book = scenario.replay(plan.targets, replayed)
+        if book.growth.all():
+            fills = (
+                today not in scenario.days + scenario.terms.lag
+                and book.turnover[today - scenario.first] > _DUST
+            )
+            return targets, book.weights[-1].cpu().numpy(), bool(fills and replayed is trades)
+    return targets, targets, False
+
+
+def _note_unpriced(market: Market, involved: np.ndarray) -> None:
+    if (unpriced := involved & ~market.tradable[-1]).any():
+        note(
+            f"{market.day(-1)} has no price for {some_of(np.array(market.assets)[unpriced])}. Such an order stays "
+            "open, and its money waits in cash: allocate again at the next price, or complete the last row."
+        )
 
 
 class _LanesEndingIn(Lanes):
@@ -180,15 +178,6 @@ def _plan_seeing(policy: Policy, scenario: Scenario, holdings: Holdings) -> Plan
     weights = pd.Series(holdings.weights, scenario.market.close.columns)
     acting = policy.stepper(scenario, partial(_LanesEndingIn, weights))
     return policy.plan(scenario) if acting is None else acting.plan(scenario)
-
-
-def _require_last_prices(market: Market, holdings: Holdings | None) -> None:
-    needed = market.listed[-1] if holdings is None else market.listed[-1] | (holdings.weights != 0)
-    if (missing := needed & ~market.tradable[-1]).any():
-        raise DataError(
-            f"The last row, {market.day(-1)}, has no price for {some_of(np.array(market.assets)[missing])}, "
-            "held or recently traded. Complete the row, give an earlier --end, or leave them out with --assets."
-        )
 
 
 def _next_decision(market: Market, first: int, schedule: str | int) -> str:

@@ -11,7 +11,7 @@ from ..core.plugins import is_file_spec
 from ..core.reading import Reading
 from ..core.settings import Cluster, Runtime, Terms, Window
 from ..features import FEATURES, Feature
-from ..features.catalogue import built_in_feature, load_plugin, resolve_features
+from ..features.catalogue import built_in_feature, load_plugin, refuse_foresight, resolve_features
 from ..features.indicators import is_indicator
 from ..markets import Market, window_rows
 from ..markets.loading import Data, load_market
@@ -38,9 +38,11 @@ def audit(market: Data = None, policy: Any = None, *, assets: Any = None, **opti
     market = load_market(market, assets, **given_for(Reading, options))
     first, last = window_rows(market, window)
     feature, rows = _feature(settings.feature, market), np.arange(first, last + 1)
-    return first_leak(
-        feature.name, lambda other: feature.values(other)[rows], market.until(last), rows, settings.cuts
-    )
+    market = market.until(last)
+    leak = first_leak(feature.name, lambda other: feature.values(other)[rows], market, rows, settings.cuts)
+    if leak is None:
+        refuse_foresight(feature, market, feature.values(market))
+    return leak
 
 
 def _feature(spec: Any, market: Market) -> Feature:

@@ -1,16 +1,16 @@
 """`backtest`: every policy through the same env, window and terms."""
 
-import logging
+from functools import partial
 from typing import Any
 
 from ..agents.policy import mean_plan
+from ..core.notes import collected_notes, note
 from ..markets.loading import Data
+from .events import events
 from .look_ahead import refuse_peeking
-from .plan_checks import checked
-from .preparing import prepared
+from .plan_checks import checked, gross_allowed
+from .preparing import Setup, prepared
 from .result import Result
-
-logger = logging.getLogger(__name__)
 
 
 def backtest(market: Data = None, policies: Any = (), *, assets: Any = None, **options: Any) -> Result:
@@ -20,24 +20,25 @@ def backtest(market: Data = None, policies: Any = (), *, assets: Any = None, **o
     Data and terms that are not given come from the saved runs among the policies. With no `start`,
     the window begins after all fitting and tuning, and once every policy has its history.
     """
-    setup = prepared(market, policies, assets, options)
-    scenario, plans, member_plans = setup.scenario, {}, {}
-    for label, policy in setup.policies.items():
-        if setup.settings.audit:
-            refuse_peeking(label, policy, scenario)
-        if members := [member.plan(scenario) for member in policy.components]:
-            member_plans[label] = [checked(label, plan, scenario) for plan in members]
-        plans[label] = checked(label, mean_plan(members) if members else policy.plan(scenario), scenario)
-    result = Result(
-        scenario,
-        setup.policies,
-        plans,
-        member_plans,
-        setup.in_sample,
-        setup.trials,
-        setup.asked,
-        setup.settings,
-    )
-    for note in result.notes:
-        logger.warning("%s", note)
+    with collected_notes() as notes:
+        result = _played(prepared(market, policies, assets, options))
+        for event in events(result.scenario, result.policies, result.plans, result.books):
+            note(event)
+    result.notes = notes
     return result
+
+
+def _played(setup: Setup) -> Result:
+    scenario, settings, plans, member_plans = setup.scenario, setup.settings, {}, {}
+    for label, policy in setup.policies.items():
+        if settings.audit:
+            refuse_peeking(label, policy, scenario)
+        check = partial(
+            checked, label, scenario=scenario, max_gross=gross_allowed(policy, settings.max_gross)
+        )
+        if members := [member.plan(scenario) for member in policy.components]:
+            member_plans[label] = [check(plan) for plan in members]
+        plans[label] = check(mean_plan(members) if members else policy.plan(scenario))
+    return Result(
+        scenario, setup.policies, plans, member_plans, setup.in_sample, setup.trials, setup.asked, settings
+    )

@@ -1,6 +1,5 @@
 """Regressions of returns on factors, and of realised returns on predicted ones."""
 
-import logging
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,9 @@ import pandas as pd
 from ..agents import Run
 from ..agents.hedge.portfolio import HedgePortfolio
 from ..core.errors import DataError
+from ..core.notes import note
 from .factor_files import Factors, monthly_returns, read_factors
 from .result import Result
-
-logger = logging.getLogger(__name__)
 
 MODELS = {
     "CAPM": ("market",),
@@ -44,7 +42,7 @@ def factor_regressions(
             f"The returns have {_span(over_cash)}, and the factors {_span(table)}."
         )
     if uncovered := len(over_cash.index.difference(table.index)):
-        logger.warning("The factors cover %s, so %d months of returns are left out.", _span(table), uncovered)
+        note(f"The factors cover {_span(table)}, so {uncovered} months of returns are left out.")
     rows = {}
     for label, column in over_cash.items():
         for model, columns in models.items():

@@ -12,8 +12,8 @@ import pandas as pd
 
 from ..core.errors import DataError, SettingError, some_of, unknown
 from ..core.reading import Reading
+from ..core.settings import MOST_GROSS_EXPOSURE
 from ..core.spreadsheets import from_text
-from ..envs.limits import MOST_GROSS_EXPOSURE
 from ..markets import Market
 from ..markets.numbers import as_numbers, decimal_mark, text_columns
 from ..markets.reading import reading_from, text_in

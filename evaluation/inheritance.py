@@ -1,26 +1,28 @@
-"""What a backtest takes over from saved runs when the user does not say otherwise."""
+"""What a backtest takes over from saved runs and trained models when the user does not say otherwise."""
 
-import logging
 from collections.abc import Mapping
 from typing import Any
 
-from ..agents import Run
+from ..agents import Policy, Run
 from ..core.errors import SettingError, some_of
+from ..core.notes import note
 from ..core.options import build, given_for, options_of
 from ..core.reading import Reading
 from ..core.settings import Terms
+from ..envs.scenario import with_full_path
 from ..markets import Market
 from ..markets.loading import Data, load_market, source_of
 from ..markets.windows import last_row_by
 
-logger = logging.getLogger(__name__)
 
-
-def inherited_terms(options: Mapping[str, Any], runs: Mapping[str, Run]) -> Terms:
+def inherited_terms(options: Mapping[str, Any], policies: Mapping[str, Policy]) -> Terms:
+    trained = {label: policy.terms for label, policy in policies.items() if policy.terms is not None}
     values = given_for(Terms, options)
-    if runs:
-        for name in options_of(Terms).keys() - values.keys():
-            values[name] = _agreed(name, {label: getattr(run.terms, name) for label, run in runs.items()})
+    if "cash_rate" in values:  # A unit belongs to its series.
+        same = [terms for terms in trained.values() if terms.cash_rate == with_full_path(values["cash_rate"])]
+        values.setdefault("cash_unit", same[0].cash_unit if same else None)
+    for name in options_of(Terms).keys() - values.keys() if trained else ():
+        values[name] = _agreed(name, {label: getattr(terms, name) for label, terms in trained.items()})
     return build(Terms, values)
 
 
@@ -55,16 +57,14 @@ def inherited_market(data: Data, assets: Any, options: Mapping[str, Any], runs: 
                 market = load_market(market, next(iter(chosen.values())))
         for label, record in records.items():
             if differing := set(record["assets"]) ^ set(market.assets):
-                logger.warning(
-                    "%s was trained on other assets. The data differs in %s.",
-                    label,
-                    some_of(sorted(differing)),
+                note(
+                    f"{label} was trained on other assets. The data differs in {some_of(sorted(differing))}."
                 )
     for label, record in same_data.items():
-        if tuple(record["assets"]) == market.assets:
+        if tuple(record["assets"]) == market.assets and record["end"].isdigit() == market.day(0).isdigit():
             row = last_row_by(market, record["end"])
-            if row < 0 or market.until(row).digest != record["digest"]:
-                logger.warning("The prices that %s was trained on have changed since.", label)
+            if row < 0 or not market.until(row).has_digest(record["digest"]):
+                note(f"The prices that {label} was trained on have changed since.")
     return market
 
 

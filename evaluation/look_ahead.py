@@ -1,7 +1,7 @@
 """The look-ahead test: what was decided by a close must not change when the days after it do."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -15,7 +15,9 @@ from ..core.errors import PluginError
 from ..core.plugins import blame
 from ..core.progress import progress
 from ..envs import Scenario
+from ..features.foresight import foresight
 from ..markets import Market
+from ..markets.market import MONEY_VOLUME
 from .walk_forward import WalkForward
 
 _QUICK_CUTS = 4
@@ -61,14 +63,14 @@ def first_leak(
 
     `values` gives a line for each of `rows`.
     """
-    original = values(market)
+    original, leaky_columns = values(market), _columns_with_foresight(market)
 
     def changed(other: Market) -> Any:
         return ~np.isclose(values(other), original, rtol=1e-6, atol=1e-7, equal_nan=True).all(axis=1)
 
     @cache
     def leak_at(cut: int) -> Leak | None:
-        early = changed(with_another_future(market, int(rows[cut])))[: cut + 1]
+        early = changed(with_another_future(market, int(rows[cut]), leaky_columns))[: cut + 1]
         return Leak(market.day(rows[early.argmax()]), market.day(rows[cut])) if early.any() else None
 
     final = int(np.searchsorted(rows, len(market) - 1)) - 1
@@ -92,8 +94,16 @@ def first_leak(
     return leak_at(leaky)
 
 
-def with_another_future(market: Market, row: int) -> Market:
-    """The same market up to `row`. After it, each move is reversed and noisy, and nothing lists or delists."""
+def _columns_with_foresight(market: Market) -> list[str]:
+    others = market.columns.keys() - {*_MOVE_WITH_THE_CLOSE, "volume", MONEY_VOLUME}
+    return [name for name in others if foresight(market.columns[name].to_numpy(dtype=float), market)]
+
+
+def with_another_future(market: Market, row: int, leaky_columns: Collection[str] = ()) -> Market:
+    """The same market up to `row`. After it, each move is reversed and noisy, and nothing lists or delists.
+
+    What `leaky_columns` hold on `row` belongs to the future, and changes too.
+    """
     rng = np.random.default_rng(row)
     whole = market.whole or market
     known = int(whole.dates.searchsorted(market.dates[row], side="right"))
@@ -109,6 +119,8 @@ def with_another_future(market: Market, row: int) -> Market:
             signs = np.where((values < 0).any(axis=0), -1, 1)
             values[known:] = signs * np.where(np.isnan(values[known:]), last, values[known:])
             values[known:] *= rng.lognormal(size=shape)
+            if name in leaky_columns:
+                values[known - 1] *= signs * rng.lognormal(size=shape[1])
         return pd.DataFrame(values, frame.index, frame.columns)
 
     columns = {name: changed(name, frame) for name, frame in whole.columns.items()}

@@ -1,19 +1,27 @@
 """Refusing targets that cannot have been meant."""
 
-import logging
-
 import numpy as np
 
-from ..agents import Plan
+from ..agents import Plan, Policy
+from ..agents.custom import CustomPolicy
+from ..agents.fixed import Fixed
+from ..agents.table import WeightTable
 from ..core.errors import PluginError, some_of
+from ..core.notes import note
+from ..core.settings import MOST_GROSS_EXPOSURE, USUAL_GROSS_EXPOSURE
 from ..envs import Scenario
-from ..envs.limits import MOST_GROSS_EXPOSURE
+from .parts import fitted_parts
 
-logger = logging.getLogger(__name__)
 _ROUNDING = 0.01
 
 
-def checked(label: str, plan: Plan, scenario: Scenario) -> Plan:
+def gross_allowed(policy: Policy, max_gross: float | None) -> float:
+    """Weights that the user wrote may be percentages. A built-in policy is levered only if its settings say so."""
+    written = any(isinstance(part, Fixed | WeightTable | CustomPolicy) for _, part in fitted_parts(policy))
+    return max_gross or (USUAL_GROSS_EXPOSURE if written else MOST_GROSS_EXPOSURE)
+
+
+def checked(label: str, plan: Plan, scenario: Scenario, max_gross: float) -> Plan:
     """The plan, with long-only weights that pass 1 by rounding scaled down."""
     targets, trades = plan
     if trades is not None and not trades.all():
@@ -35,10 +43,15 @@ def checked(label: str, plan: Plan, scenario: Scenario) -> Plan:
         )
     limits = scenario.broker.limits
     if shorts and limits is not None and limits.forbid_shorts:
-        logger.warning("%s wants short positions, which --min-weight forbids.", label)
-    if shorts:
-        gross = np.abs(targets) @ ones
-        refuse(gross > MOST_GROSS_EXPOSURE, f"come to {gross.max():g} times wealth. Weights are fractions")
+        note(f"{label} wants short positions, which --min-weight forbids.")
+    gross = np.abs(targets) @ ones if shorts else net
+    if (gross - net).max() / 2 > _ROUNDING:  # A token short position does not unlock leverage.
+        too_much = gross > max_gross + _ROUNDING
+        refuse(
+            too_much,
+            f"come to {gross[too_much.argmax()]:g} times wealth, long plus short. Weights are fractions; "
+            f"if that leverage is meant, give --max-gross, which is {max_gross:g}",
+        )
         return Plan(targets, trades)
     too_much = net > 1 + _ROUNDING
     refuse(too_much, f"add up to {net[too_much.argmax()]:g}. Without short positions, the most is 1")

@@ -13,6 +13,7 @@ from ..agents.refitting import untrained
 from ..core.devices import pick_device
 from ..core.errors import SettingError
 from ..core.job_settings import EvaluationSettings, Folds
+from ..core.notes import note
 from ..core.options import build_each, given_for
 from ..core.parallel import on_cluster
 from ..core.reading import Reading
@@ -21,8 +22,10 @@ from ..envs import Scenario
 from ..envs.scenario import scenario_rows
 from ..markets import Market
 from ..markets.loading import Data
-from ..markets.windows import holdout_row, last_row_by
+from ..markets.windows import holdout_row
 from .inheritance import inherited_market, inherited_terms
+from .seen import Seen, last_seen
+from .unused_settings import refuse_unrefitted, refuse_unused_plugins
 from .walk_forward import fitted_before, walked_forward
 
 
@@ -45,15 +48,25 @@ def prepared(market: Data, policies: Any, assets: Any, options: Mapping[str, Any
     if not settings.walk_forward and (stray := given_for(Folds, options)):
         raise SettingError(f"--{next(iter(stray)).replace('_', '-')} needs --walk-forward.")
     policies, runs, market, terms = gathered(market, policies, assets, options, settings.features)
-    if not runs:
-        _refuse_ignored_plugins(policies, settings)
+    refuse_unused_plugins(policies, settings.features, settings.reward)
     if settings.walk_forward:
         policies |= {label: untrained(run, settings.features, settings.reward) for label, run in runs.items()}
+        refuse_unrefitted(policies)
+    if where.cluster and not any(policy.needs_fit for policy in policies.values()):
+        note("--cluster has no effect: no policy needs fitting.")
+    for policy in policies.values():
+        policy.check_data(market)
 
     seen = {
         label: last_seen(market, policy, settings.tuned_until, runs.get(label))
         for label, policy in policies.items()
     }
+    for label, use in seen.items():
+        if not use.comparable and not settings.in_sample:
+            raise SettingError(
+                f"{label} was {use.how}, so its training days cannot be told from a test. "
+                "Give data of the same kind, or add --in-sample."
+            )
     first, last = _window_rows(market, terms, window, policies, seen, settings)
     in_sample = [label for label in policies if seen[label].row > first]
     if in_sample and not settings.in_sample:
@@ -84,15 +97,6 @@ def prepared(market: Data, policies: Any, assets: Any, options: Mapping[str, Any
     return Setup(scenario, fitted, in_sample, trials, policies, settings)
 
 
-def _refuse_ignored_plugins(policies: Mapping[str, Policy], settings: EvaluationSettings) -> None:
-    for name in ("reward", "features"):
-        for label, policy in policies.items():
-            if getattr(settings, name) and policy.needs_fit and hasattr(policy, name):
-                raise SettingError(
-                    f"--{name} only supplies the plug-ins of saved runs. Write {label}:{name}=... or use train."
-                )
-
-
 def gathered(
     market: Data, policies: Any, assets: Any, options: Mapping[str, Any], features: Sequence[Any]
 ) -> tuple[dict[str, Policy], dict[str, Run], Market, Terms]:
@@ -101,23 +105,7 @@ def gathered(
     specs: Any = [policies] if one_only else policies
     labelled = label_policies(specs, features)
     runs = {label: policy for label, policy in labelled.items() if isinstance(policy, Run)}
-    return labelled, runs, inherited_market(market, assets, options, runs), inherited_terms(options, runs)
-
-
-class Seen(NamedTuple):
-    """The last row that fitting or tuning has used, and the words for it."""
-
-    row: int
-    how: str
-
-
-def last_seen(market: Market, policy: Policy, tuned_until: str | None, run: Run | None) -> Seen:
-    if tuned_until is not None:
-        last_row_by(market, tuned_until, "tuned-until")
-    days = [("fitted", policy.fitted_until), ("tuned", tuned_until)]
-    days.append(("tuned", run.record.get("tuned_until") if run else None))
-    uses = (Seen(_last_row(day, market), f"{verb} on days up to {day}") for verb, day in days)
-    return max(uses, key=lambda use: use.row)
+    return labelled, runs, inherited_market(market, assets, options, runs), inherited_terms(options, labelled)
 
 
 def _window_rows(
@@ -143,9 +131,3 @@ def _window_rows(
         split = (first + last) // 2 if settings.walk_forward else holdout_row(first, last)
         return min(split, last - 1), last
     return max(first, latest), last
-
-
-def _last_row(day: str | None, market: Market) -> int:
-    if day is None or day.isdigit() == isinstance(market.dates, pd.DatetimeIndex):
-        return -1  # Row numbers and dates cannot be compared.
-    return last_row_by(market, day)

@@ -10,15 +10,14 @@ import numpy as np
 import pandas as pd
 
 from ..agents import Plan, Policy
-from ..agents.table import WeightTable
-from ..core.errors import DataError, some_of
-from ..core.files import write_text
+from ..agents.table import POSITIONS, WeightTable
+from ..core.errors import DataError
 from ..core.job_settings import EvaluationSettings
+from ..core.notes import collected_notes
 from ..envs import Scenario
 from ..envs.broker import Book
-from ..markets import DELISTING_BARS
 from .metrics import against, performance
-from .result_folder import REPORT, write_result
+from .result_folder import REPORT, write_page, write_result
 
 if TYPE_CHECKING:
     from .factor_files import Factors
@@ -50,6 +49,8 @@ class Result:
         self._in_sample = in_sample
         if scenario.benchmark.book is not None:
             self.books[BENCHMARK] = scenario.benchmark.book
+        self.notes: list[str] = []
+        """All that bears on the result and that its figures do not show: doubts about the data, delistings, ruin."""
 
     @cached_property
     def returns(self) -> pd.DataFrame:
@@ -75,6 +76,18 @@ class Result:
             columns = list(dict.fromkeys([*scenario.market.assets, *assets]))
             frame = pd.DataFrame(book.weights.cpu().numpy(), dates, list(assets))
             frames[label] = frame.reindex(columns=columns, fill_value=0.0)
+            frames[label].attrs[POSITIONS] = True
+        return frames
+
+    @cached_property
+    def decisions(self) -> dict[str, pd.DataFrame]:
+        """For each policy, its targets by the day of the decision. As a policy, the table replays it exactly."""
+        market, frames = self.scenario.market, {}
+        dated = isinstance(market.dates, pd.DatetimeIndex)
+        days = market.dates[self.scenario.days].rename("date" if dated else "row")
+        for label, (targets, trades) in self.plans.items():
+            frame = pd.DataFrame(targets, days, list(market.assets))
+            frames[label] = frame if trades is None else frame.loc[trades]
         return frames
 
     @cached_property
@@ -112,29 +125,6 @@ class Result:
         }
 
     @cached_property
-    def notes(self) -> list[str]:
-        """Events that the figures do not show: delistings of held assets, and ruin."""
-        market, first = self.scenario.market, self.scenario.first
-        notes = []
-        if not market.complete:
-            bars, columns = np.nonzero(market.listed[first:-1] & ~market.listed[first + 1 :])
-            held = np.zeros(len(bars), dtype=bool)
-            for label in self.policies:
-                held |= self.books[label].weights.cpu().numpy()[bars, columns] != 0
-            events = [
-                f"{market.assets[c]} on {market.day(first + b + 1)}"
-                for b, c in zip(bars[held], columns[held], strict=True)
-            ]
-            if events:
-                notes.append(
-                    f"Turned to cash at the last price, after {DELISTING_BARS} bars without one: {some_of(events)}."
-                )
-        for label, column in self.returns.items():
-            if (ruin := column.to_numpy() <= -1).any():
-                notes.append(f"{label} lost everything on {market.day(first + 1 + int(ruin.argmax()))}.")
-        return notes
-
-    @cached_property
     def verdict(self) -> "Verdict":
         """What beat the benchmark by more than luck. Computed on first use."""
         from .verdict import judge
@@ -153,13 +143,15 @@ class Result:
         from .report import render
 
         file = Path(file).expanduser()
-        write_text(file, render(self, None if factors is None else factor_regressions(self, factors)))
+        with collected_notes() as notes:
+            regressions = None if factors is None else factor_regressions(self, factors)
+        write_page(file, render(self, [*self.notes, *notes], regressions))
         return file
 
     def save(
         self, folder: str | os.PathLike[str], factors: "Factors | None" = None
     ) -> dict[str, pd.DataFrame] | None:
-        """Write `metrics.csv`, `returns.csv`, `weights/LABEL.csv` and the report, replacing an earlier result.
+        """Write the tables, the notes and the report in `folder`, replacing an earlier result.
 
         With `factors`, the tables of `regressions` are written too, and returned.
         """
@@ -167,7 +159,8 @@ class Result:
 
         folder = Path(folder).expanduser()
         try:
-            regressions = {} if factors is None else self.regressions(factors)
+            with collected_notes() as notes:
+                regressions = {} if factors is None else self.regressions(factors)
         except DataError as error:  # The backtest may have taken long.
             self.save(folder)
             raise DataError(f"{error} The result is in {folder}, without regressions.") from error
@@ -178,7 +171,9 @@ class Result:
         }
         sources = [policy.source for policy in self.policies.values() if isinstance(policy, WeightTable)]
         inputs = [source for source in (*sources, self.scenario.market.source) if source]
-        write_result(
-            folder, tables | regressions, self.weights, render(self, regressions.get("factors")), inputs
-        )
+        by_asset = {f"weights/{label}": frame for label, frame in self.weights.items()}
+        by_asset |= {f"decisions/{label}": frame for label, frame in self.decisions.items()}
+        notes = [*self.notes, *notes]
+        page = render(self, notes, regressions.get("factors"))
+        write_result(folder, tables | regressions, by_asset, [*self.verdict.cautions, *notes], page, inputs)
         return regressions or None

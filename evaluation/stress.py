@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.units import Stated
 from ..envs import Scenario
 from ..envs.broker import Book
 from .metrics import log_growth, performance
@@ -36,7 +37,7 @@ def break_even_bps(result: Result, label: str, lead: float, free: float, per_bp:
         return np.inf if lead > 0 else 0.0
     cost = max(free / per_bp, 0.0)
     if 0 < cost <= _MOST_REPLAYED_BPS:
-        scenario = _on_terms(result.scenario, cost_bps=float(cost))
+        scenario = _on_terms(result.scenario, cost_bps=Stated(cost))
         cost += _lead(scenario.replay(*result.plans[label]), scenario) / per_bp
     return cost
 

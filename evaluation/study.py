@@ -1,13 +1,18 @@
 """A tuning study on disk: `study.json` says what is searched, and `trials/` has a JSON file per trial."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import RunError
 from ..core.files import write_text
+from ..core.manifests import Manifest, digest_of
+from ..markets import Market
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 added the term `cash_unit`, the dates' part of the digest, and the manifest of the summaries."""
+BEST, TABLE = "best.toml", "trials.csv"
 
 _DEFINITION = "study.json"
 
@@ -15,27 +20,53 @@ Trial = dict[str, Any]
 """`settings`, and either `score` and `returns` (those that it was scored on) or `error`."""
 
 
-def open_study(folder: Path, definition: dict[str, Any]) -> dict[int, Trial]:
+def summaries(folder: Path) -> Manifest:
+    return Manifest(folder / ".foliogym-study.json", "an earlier study")
+
+
+def open_study(folder: Path, definition: dict[str, Any], market: Market) -> dict[int, Trial]:
     """The finished trials by number. A folder that has some must be of the same study."""
     definition = json.loads(json.dumps({"format": FORMAT, **definition}))
-    files = sorted((folder / "trials").glob("*.json"))
-    if not files:
-        write_text(folder / _DEFINITION, json.dumps(definition, indent=2) + "\n")
-        return {}
+    path, files = folder / _DEFINITION, sorted((folder / "trials").glob(f"{'[0-9]' * 5}.json"))
     try:
-        saved = json.loads((folder / _DEFINITION).read_bytes())
+        saved = json.loads(path.read_bytes()) if files or path.exists() else definition
+        if not files and not (isinstance(saved, dict) and {"format", "space", "prices"} <= saved.keys()):
+            raise RunError(f"{path} would be lost: no study wrote it. Move it, or choose another --out.")
         if saved["format"] > FORMAT:
             raise RunError(
                 f"{folder} has format {saved['format']}, from a newer foliogym. Upgrade to open it."
             )
-        for name in [name for name, value in definition.items() if saved[name] != value]:
-            raise RunError(
-                f"The study in {folder} differs in its {name}. Only --trials can change when it resumes. "
-                "Choose another --out."
-            )
-        return {int(file.stem): _checked(json.loads(file.read_bytes()), definition) for file in files}
+        if files:
+            _refuse_changes(folder, saved, definition, market)
+        trials = {int(file.stem): _checked(json.loads(file.read_bytes()), definition) for file in files}
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise RunError(f"The study in {folder} is damaged ({type(error).__name__}: {error}).") from error
+    if saved["format"] == 1:
+        _adopt_summaries(folder)
+    summaries(folder).require_replaceable([BEST, TABLE])
+    write_text(path, json.dumps(definition, indent=2) + "\n")
+    return trials
+
+
+def _refuse_changes(folder: Path, saved: dict[str, Any], definition: dict[str, Any], market: Market) -> None:
+    saved = saved | {"format": FORMAT, "prices": market.has_digest(saved["prices"]) and market.digest}
+    if "cash_unit" not in saved:  # Format 1 could read a cash series only in these ways.
+        unit = definition["cash_unit"]
+        saved["cash_unit"] = unit if unit in ("fraction", "prices") else None
+    for name in [name for name, value in definition.items() if saved[name] != value]:
+        raise RunError(
+            f"The study in {folder} differs in its {name}. Only --trials can change when it resumes. "
+            "Choose another --out."
+        )
+
+
+def _adopt_summaries(folder: Path) -> None:
+    """Format 1 cannot tell whether the user has edited them, so a copy is kept."""
+    files = [folder / name for name in (BEST, TABLE) if (folder / name).is_file()]
+    for file in files:
+        (folder / "format-1").mkdir(exist_ok=True)
+        shutil.copy2(file, folder / "format-1")
+    summaries(folder).write({file.name: digest_of(file) for file in files})
 
 
 def save_trial(folder: Path, number: int, trial: Trial) -> None:

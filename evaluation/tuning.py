@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,14 +17,16 @@ from ..agents.portable import fitting_device
 from ..agents.table import WeightTable
 from ..core.config_files import toml_lines
 from ..core.errors import SettingError
-from ..core.files import write_text
+from ..core.files import locked_folder
 from ..core.job_settings import Folds, TuningSettings
+from ..core.notes import note
 from ..core.options import build_each, given_for, options_of, values_of
 from ..core.parallel import on_cluster, run_each
 from ..core.plugin_records import describe
 from ..core.plugins import absolute, with_settings
 from ..core.reading import Reading
 from ..core.settings import Cluster, Runtime, Terms, Window
+from ..core.units import with_units
 from ..envs import Scenario
 from ..envs.scenario import scenario_rows
 from ..markets import Market
@@ -31,12 +34,10 @@ from ..markets.loading import Data, load_market
 from ..markets.windows import holdout_row
 from .overfitting import overfitting_probability
 from .search_space import Space, read_space
-from .study import Trial, open_study, save_trial
+from .study import BEST, TABLE, Trial, open_study, save_trial, summaries
 from .trials import proposals, trial_job
 
 logger = logging.getLogger(__name__)
-
-BEST = "best.toml"
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +73,14 @@ def tune(
     With no `end`, the last fifth of the days is kept back. With no `start`, the later half of the rest
     validates. A study in the folder `out` goes on where it stopped.
     """
+    folder = None if out is None else Path(out).expanduser()
+    with nullcontext() if folder is None else locked_folder(folder):
+        return _tuned(market, policy, space, assets, folder, options)
+
+
+def _tuned(
+    market: Data, policy: Any, space: Any, assets: Any, folder: Path | None, options: dict[str, Any]
+) -> Tuning:
     settings, window, terms, runtime, where, _ = build_each(
         options, TuningSettings, Window, Terms, Runtime, Cluster, Reading
     )
@@ -95,7 +104,7 @@ def tune(
         "walk_forward": True,
         "device": device.type if where.cluster else runtime.device,
     }
-    folder, trials = None if out is None else Path(out).expanduser(), {}
+    trials = {}
     if folder is not None:
         definition = {
             "policy": _identity(policy, extremes[0]),
@@ -105,7 +114,7 @@ def tune(
             **{name: getattr(settings, name) for name in ("score", "batch")},
             **{name: value for name, value in shared.items() if name != "device"},
         }
-        trials = open_study(folder, definition)
+        trials = open_study(folder, definition, market)
     logger.info("Validating on %s to %s.", shared["start"], market.day(last))
     if trials:
         logger.info("Going on after the %d trials in %s.", len(trials), folder)
@@ -129,10 +138,11 @@ def tune(
 
     tuning = _summary(dict(sorted(trials.items())), market.day(first + 1), market.day(last))
     if folder is not None:
-        write_text(folder / "trials.csv", tuning.trials.to_csv(lineterminator="\n"))
+        texts = {TABLE: tuning.trials.to_csv(lineterminator="\n")}
         if isinstance(policy, str):
-            given = {name: shared[name] for name in given_for(Terms, options)}
-            write_text(folder / BEST, _config(policy, tuning, market, given | {"seed": runtime.seed}))
+            given = with_units({name: shared[name] for name in given_for(Terms, options)})
+            texts[BEST] = _config(policy, tuning, market, given | {"seed": runtime.seed})
+        summaries(folder).write_texts(texts)
     return tuning
 
 
@@ -180,7 +190,7 @@ def _report(number: int, trial: Trial, score: str) -> None:
         f"{n}={v:.4g}" if isinstance(v, float) else f"{n}={v}" for n, v in trial["settings"].items()
     )
     if "error" in trial:
-        logger.warning("Trial %d (%s) failed. %s", number, values, trial["error"])
+        note(f"Trial {number} ({values}) failed. {trial['error']}")
     else:
         logger.info("Trial %d: %s %.3f with %s", number, score, trial["score"], values)
 

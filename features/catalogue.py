@@ -1,6 +1,5 @@
 """From the names in `--features` to functions of the market."""
 
-import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import PluginError, SettingError, unknown
+from ..core.notes import note
 from ..core.options import configured
 from ..core.plugin_records import name_of
 from ..core.plugins import Registry, blame, is_file_spec
 from ..markets import Market
+from ..markets.gaps import not_overdue
 from . import indicators
-
-logger = logging.getLogger(__name__)
+from .foresight import foresight
 
 _INDICATORS = ("macd", "rsi_30", "cci_30", "dx_30", "close_30_sma", "close_60_sma")
 _STANDARD = (*_INDICATORS, "close_delta", "close_30_sma_delta", "close_60_sma_delta", "month")
@@ -33,6 +33,7 @@ DEFAULT_FEATURES = ("covariance", *_STANDARD, "available", "holdings")
 
 Kind = Literal["env", "standard", "indicator", "column", "plug-in"]
 
+_WAITS_BEFORE_EXPIRY = 2  # Reports come at uneven times, so one may be late.
 _AUDIT_CUTS = (0.37, 0.61, 0.83, 0.99)
 
 
@@ -73,7 +74,7 @@ def resolve_features(specs: Iterable[Any], market: Market) -> tuple[Feature, ...
     for feature in features:
         if names.count(feature.name) > 1:
             raise SettingError(f"Two features are named '{feature.name}'.")
-        if feature.kind in ("indicator", "plug-in"):
+        if feature.kind in ("indicator", "plug-in", "column"):
             refuse_look_ahead(feature, market)
     return tuple(features)
 
@@ -92,9 +93,7 @@ def note_missing_ranges(features: Sequence[Feature], market: Market) -> None:
     names = [f.name for f in features if f.kind == "indicator" or f.name in ("cci_30", "dx_30")]
     if affected := [name for name in names if indicators.needs_range(name)]:
         repeats = "; dx_30 then only repeats rsi_30" if "dx_30" in affected else ""
-        logger.warning(
-            "The data has closes only, so %s see no highs or lows%s.", ", ".join(affected), repeats
-        )
+        note(f"The data has closes only, so {', '.join(affected)} see no highs or lows{repeats}.")
 
 
 def built_in_feature(name: str, kind: Kind) -> Feature:
@@ -134,7 +133,10 @@ def _resolve(spec: Any, market: Market) -> Feature:
 def _column(market: Market, name: str) -> pd.DataFrame | pd.Series:
     if name not in market.columns and name not in market.known_assets:
         raise SettingError(f"The feature '{name}' is a column that this data lacks.")
-    return (market.columns[name] if name in market.columns else market.select([name]).close[name]).ffill()
+    table = market.columns[name] if name in market.columns else market.select([name]).close
+    current = not_overdue(table.notna().to_numpy(), market.dates, waits=_WAITS_BEFORE_EXPIRY)
+    table = table.ffill().where(current)
+    return table if name in market.columns else table[name]
 
 
 def _scale_free_indicator(market: Market, name: str) -> np.ndarray:
@@ -146,7 +148,7 @@ def _scale_free_indicator(market: Market, name: str) -> np.ndarray:
 
 def refuse_look_ahead(feature: Feature, market: Market) -> None:
     whole = feature.values(market)
-    for cut in _AUDIT_CUTS:
+    for cut in () if feature.kind == "column" else _AUDIT_CUTS:
         row = int(cut * (len(market) - 1))
         known, early = whole[: row + 1], feature.values(market.until(row))
         # stockstats gives NaN throughout for a series that is shorter than its window.
@@ -157,3 +159,13 @@ def refuse_look_ahead(feature: Feature, market: Market) -> None:
                 f"The feature '{feature.name}' looks ahead: its value on {market.day(differs.any(axis=1).argmax())} "
                 f"changes when the data after {market.day(row)} is cut off."
             )
+    refuse_foresight(feature, market, whole)
+
+
+def refuse_foresight(feature: Feature, market: Market, values: np.ndarray) -> None:
+    """Cutting the data cannot reveal a future that is written into it."""
+    if feature.kind in ("column", "plug-in") and (finding := foresight(values, market)):
+        raise PluginError(
+            f"The feature '{feature.name}' looks ahead: {finding}, which no honest signal does. "
+            "Date each value by the close at which it was known."
+        )

@@ -13,6 +13,7 @@ from ..core.errors import DataError
 from ..core.progress import progress
 from ..markets import Market
 from ..markets.calendar import scheduled_rows
+from ..markets.market import MONEY_VOLUME
 
 NEXT_RETURN = "ret_lead1m"
 LOW_IS_LONG = frozenset(
@@ -43,13 +44,13 @@ def month_starts(market: Market, first: int, stop: int) -> np.ndarray:
 
 
 def characteristics(market: Market, rows: np.ndarray) -> pd.DataFrame:
-    """By date and asset, for the assets that have a price at the close of a row and had one a year before.
+    """By date and asset, for the assets that have a price at the close of a row and a year of moves before it.
 
     What needs a longer history than an asset has is NaN.
     """
     if market.periods_per_year < 11:
         raise DataError("Characteristics need prices for each month at least. Give finer data, or a panel.")
-    history, eligible = _History(market), market.seasoned(12 * bars_in_month(market)) & market.tradable
+    history, eligible = _History(market), market.risk_is_known(12 * bars_in_month(market)) & market.tradable
     rows, tables = rows[eligible[rows].any(axis=1)], []
     if not len(rows):
         raise DataError(f"Characteristics need a year of prices, and no asset has one by {market.day(-1)}.")
@@ -110,13 +111,16 @@ class _History:
 
     def __init__(self, market: Market) -> None:
         self.month, self.prices, self.returns = bars_in_month(market), market.prices, market.relatives - 1
-        self.known = np.pad(market.listed[:-1], ((1, 0), (0, 0))).astype(float)
+        self.known = np.pad(market.active[:-1], ((1, 0), (0, 0))).astype(float)
         self.market = self.returns.sum(axis=1) / np.maximum(self.known.sum(axis=1), 1)
         self.bars = {
             name: market.columns[name].to_numpy()
             for name in ("high", "low", "volume")
             if name in market.columns
         }
+        if "volume" in self.bars:
+            estimate, known = self.bars["volume"] * self.prices, market.columns.get(MONEY_VOLUME)
+            self.money = estimate if known is None else np.where(known.isna(), estimate, known)
 
     def at(self, row: int) -> Named:
         yield from self._from_month_ends(row)
@@ -181,7 +185,7 @@ class _History:
 
     def _from_volume(self, row: int) -> Named:
         half_year, volume = self._window(row, 6), self.bars["volume"]
-        dollars = volume[half_year] * self.prices[half_year]
+        dollars = self.money[half_year]
         mean = _mean(dollars)
         yield "dolvol_126d", mean
         yield "dolvol_var_126d", _mean((dollars - mean) ** 2) ** 0.5 / mean

@@ -1,14 +1,12 @@
 """Finding the columns of a panel that hold the return to be predicted, or give it away."""
 
-import logging
 import re
 
 import numpy as np
 import pandas as pd
 
+from ..core.notes import note
 from .panels import monthly_ranks
-
-logger = logging.getLogger(__name__)
 
 LEAK_LIMIT = 0.2
 """Honest characteristics have rank correlations with next month's return of under 0.1, and a return over
@@ -30,7 +28,7 @@ def safe_columns(panel: pd.DataFrame, returns: pd.Series, limit: float = LEAK_LI
     reasons |= _giveaways(panel.drop(columns=list(reasons)), returns, limit)
     if reasons:
         listed = ", ".join(f"{name} ({reason})" for name, reason in reasons.items())
-        logger.warning("Left out of the inputs, since they would leak the target: %s.", listed)
+        note(f"Left out of the inputs, since they would leak the target: {listed}.")
     return [name for name in panel.columns if name not in reasons]
 
 

@@ -1,7 +1,8 @@
 """Prices, and the days on which each asset can be traded."""
 
+from .gaps import DELISTING_BARS
 from .loading import load_market, load_series
-from .market import DELISTING_BARS, Market
+from .market import Market
 from .windows import window_rows
 
 __all__ = ["DELISTING_BARS", "Market", "load_market", "load_series", "window_rows"]

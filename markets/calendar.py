@@ -9,6 +9,7 @@ from ..core.errors import SettingError
 
 _UNDATED_PERIODS = 252.0
 _DAYS_IN_A_MONTH = 30.44
+_MOST_CALENDAR_RATIO = 1.6
 _USUAL_PERIODS = np.array([1, 2, 4, 12, 26, 52, 252, 261, 365])
 _PERIOD_CODES = {"weekly": "W", "monthly": "M", "quarterly": "Q", "yearly": "Y"}
 
@@ -34,6 +35,15 @@ def periods_per_year(dates: pd.Index) -> float:
     median, mean = np.median(whole_days), whole_days.mean()
     bars_a_day = median if abs(median / mean - 1) < 0.02 else mean
     return float((usual if abs(usual / days_a_year - 1) < tolerance else days_a_year) * bars_a_day)
+
+
+def require_same_bars(who: str, trained_on: float, given: float) -> None:
+    """Refuse bars of another length, by their number in a year. Weekends on top of weekdays still count as daily."""
+    if not 1 / _MOST_CALENDAR_RATIO < given / trained_on < _MOST_CALENDAR_RATIO:
+        raise SettingError(
+            f"{who} was trained on {trained_on:,.0f} bars a year, and this data has {given:,.0f}. "
+            "Give bars of the same length, or train on these."
+        )
 
 
 def scheduled_rows(dates: pd.Index, first: int, stop: int, schedule: str | int) -> np.ndarray:

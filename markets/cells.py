@@ -1,6 +1,5 @@
 """From text to a table of numbers, and of dates and tickers as written."""
 
-import logging
 import math
 import re
 from contextlib import suppress
@@ -11,19 +10,18 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ..core.errors import DataError
+from ..core.notes import note
 from ..core.reading import Reading
 from .headers import are_fields, role_of
-from .numbers import GAPS, decimal_mark, is_number, parse_numbers, text_columns
+from .numbers import decimal_mark, is_number, parse_numbers, text_columns
 from .outline import Outline, cells_of, has_decimals, outline, used_width
-
-logger = logging.getLogger(__name__)
 
 _SAMPLE_CELLS = 500
 _SAMPLE_COLUMNS = 64
 _PLAIN = {"point": re.compile(r"-?\d*\.?\d*(e[-+]?\d+)?"), "comma": re.compile(r"-?\d*,?\d*")}
 
 
-def table_in(text: str, reading: Reading, file: str) -> pd.DataFrame:
+def table_in(text: str, reading: Reading, file: str, gaps: list[str]) -> pd.DataFrame:
     shape = outline(text)
     names = _names(shape, reading)
     labels = {*shape.date_places}
@@ -38,7 +36,7 @@ def table_in(text: str, reading: Reading, file: str) -> pd.DataFrame:
     table = None
     if decimal is not None:
         with suppress(pa.ArrowInvalid):
-            table = _regular_rows(text, shape, len(names), labels, decimal)
+            table = _regular_rows(text, shape, len(names), labels, decimal, gaps)
     if table is None:
         table = _any_rows(text, shape, names)
     texts = text_columns(table)
@@ -48,7 +46,7 @@ def table_in(text: str, reading: Reading, file: str) -> pd.DataFrame:
     if decimal is None:
         decimal = decimal_mark(table[texts].to_numpy().ravel(), separator=shape.separator) or "point"
     for at in texts:
-        numbers, bad = parse_numbers(table[at], decimal, reading)
+        numbers, bad = parse_numbers(table[at], decimal, reading, gaps)
         if not bad.any():
             table.isetitem(at, numbers)
     for at in text_columns(table):
@@ -64,7 +62,7 @@ def table_in(text: str, reading: Reading, file: str) -> pd.DataFrame:
         if any(map(is_number, line.split(shape.separator)[1:]))
     ]
     if footer:
-        logger.warning("%s: left out %d row(s) below the table, from %r.", file, len(footer), footer[0][:40])
+        note(f"{file}: left out {len(footer)} row(s) below the table, from {footer[0][:40]!r}.")
     skipped = None if reading.columns is None else "_"
     used = [at for at, name in enumerate(names) if name != skipped and (name or table[at].notna().any())]
     return (table if len(used) == len(names) else table[used]).set_axis([names[at] for at in used], axis=1)
@@ -104,14 +102,14 @@ def _decimal_of_sample(shape: Outline, labels: set[int]) -> str | None:
 
 
 def _regular_rows(
-    text: str, shape: Outline, width: int, labels: set[int], decimal: str
+    text: str, shape: Outline, width: int, labels: set[int], decimal: str, gaps: list[str]
 ) -> pd.DataFrame | None:
     """The quick way, for a body whose rows are all like its first ones. Arrow raises on any other."""
     if shape.separator == " " or f'{shape.separator} "' in text[shape.start : shape.start + 10_000]:
         return None
     first_cells = (pair for row in shape.sample[:20] for pair in enumerate(row[:_SAMPLE_COLUMNS]))
     texts = labels | {
-        at for at, cell in first_cells if not _PLAIN[decimal].fullmatch(cell) and cell not in GAPS
+        at for at, cell in first_cells if not _PLAIN[decimal].fullmatch(cell) and cell not in gaps
     }
     whole = pa.array([text], pa.large_string()).buffers()[2]
     start = len(text[: shape.start].encode())
@@ -126,7 +124,7 @@ def _regular_rows(
             pyarrow.csv.ReadOptions(column_names=list(types), block_size=block_size),
             pyarrow.csv.ParseOptions(delimiter=shape.separator, newlines_in_values='"' in text),
             pyarrow.csv.ConvertOptions(
-                column_types=types, null_values=GAPS, decimal_point="," if decimal == "comma" else "."
+                column_types=types, null_values=gaps, decimal_point="," if decimal == "comma" else "."
             ),
         )
         .to_pandas()

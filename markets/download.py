@@ -12,11 +12,12 @@ from typing import Any
 import pandas as pd
 
 from ..core.errors import DataError, SettingError, some_of
-from ..core.files import staged
+from ..core.files import locked_file, staged_file
+from ..core.notes import note
 from .calendar import period_of
 from .loading import load_market
-from .market import Market
-from .reading import PARQUET
+from .market import MONEY_VOLUME, Market
+from .reading import PARQUET, read_table
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +28,10 @@ PRESETS = {
     "PG SHW TRV UNH V VZ WMT",
 }
 
-_FIELDS = ["Open", "High", "Low", "Close", "Volume"]
+_HEADER = ["date", "tic", "open", "high", "low", "close", "volume", MONEY_VOLUME]
+_DAY = pd.Timedelta(days=1)
+_SETTLING = pd.Timedelta(minutes=30)  # Closing auctions, and Yahoo's delay.
+_MOST_REVISION = 0.02
 _PAUSES = (0, 2, 8)
 """Seconds to wait before each try."""
 _EARLIEST = "1960-01-01"
@@ -46,7 +50,7 @@ def download(
     """Save adjusted daily bars of tickers or presets in FinRL's long format, and give their market.
 
     `start` and `end` are inclusive. Nothing is written unless every ticker arrived, and a file
-    with prices that the download lacks is replaced only with `overwrite`.
+    that holds anything which the download lacks is replaced only with `overwrite`.
     """
     words = (tickers if isinstance(tickers, str) else " ".join(tickers)).replace(",", " ").split()
     names = list(
@@ -57,23 +61,28 @@ def download(
     path = Path(out).expanduser()
     if not path.name.lower().endswith((".csv", ".csv.gz", *PARQUET)) or path.is_dir():
         raise SettingError(f"--out must be a file that ends in .csv, .csv.gz or .parquet, not {path}.")
-    # Today's bar may not have closed yet.
-    yesterday = pd.Timestamp.now("UTC").tz_localize(None).normalize() - pd.Timedelta(days=1)
     first = _period(start or _EARLIEST, "start").start_time
-    last = yesterday if end is None else min(_period(end, "end").end_time.normalize(), yesterday)
+    # Somewhere it is tomorrow already.
+    last = _now().tz_localize(None).normalize() + _DAY
+    last = last if end is None else min(_period(end, "end").end_time.normalize(), last)
     if first >= last:
         raise SettingError(f"There are no two closes from {first.date()} to {last.date()}.")
 
-    table = _fetched(names, first, last)
-    market = load_market(table)
-    if path.exists() and not overwrite:
-        _refuse_loss(path, market)
-    with staged(path.parent) as stage:
-        if path.suffix.lower() in PARQUET:
-            table.to_parquet(stage / path.name, index=False)
-        else:
-            table.to_csv(stage / path.name, index=False)
+    with locked_file(path):
+        table = _fetched(names, first, last)
+        market = load_market(table)
+        if path.exists() and not overwrite:
+            _refuse_loss(path, market)
+        with staged_file(path) as scratch:
+            if path.suffix.lower() in PARQUET:
+                table.to_parquet(scratch, index=False)
+            else:
+                table.to_csv(scratch, index=False)
     return replace(market, source=str(path.resolve()))
+
+
+def _now() -> pd.Timestamp:
+    return pd.Timestamp.now("UTC")
 
 
 def _period(day: str | datetime.date, option: str) -> pd.Period:
@@ -96,21 +105,13 @@ def _fetched(names: list[str], first: pd.Timestamp, last: pd.Timestamp) -> pd.Da
         if pause:
             logger.info("Nothing came for %s. Trying again in %d s.", some_of(missing), pause)
             time.sleep(pause)
-        try:
-            answer: Any = yfinance.download(
-                missing,
-                start=str(first.date()),
-                end=str((last + pd.Timedelta(days=1)).date()),  # Its end is exclusive.
-                auto_adjust=True,
-                group_by="ticker",
-                progress=False,
-            )
-        except Exception as error:  # Most failures come back as empty columns; the rest are of any type.
-            reason = f" ({error})"
-            continue
+        yfinance.data.YfData.cache_get.cache_clear()  # It keeps every reply, the bad ones too.
         for name in missing:
-            if answer is not None and (name, "Close") in answer and answer[name, "Close"].notna().any():
-                bars[name] = answer[name][_FIELDS].dropna(subset="Close").rename(columns=str.lower)
+            try:
+                if len(own := _bars_of(yfinance.Ticker(name), first, last)):
+                    bars[name] = own
+            except Exception as error:  # Most failures come back as an empty table; the rest are of any type.
+                reason = f" ({error})"
         if not (missing := [name for name in names if name not in bars]):
             table = pd.concat(bars, names=["tic", "date"]).swaplevel().sort_index()
             return table.rename_axis(columns=None).reset_index()
@@ -120,17 +121,53 @@ def _fetched(names: list[str], first: pd.Timestamp, last: pd.Timestamp) -> pd.Da
     )
 
 
-def _refuse_loss(path: Path, market: Market) -> None:
-    try:
-        old = load_market(path).close
-    except DataError:
-        raise DataError(
-            f"{path} exists and is not a price file. Choose another --out, or add --overwrite."
-        ) from None
-    lost = (old.notna() & market.close.reindex_like(old).isna()).sum()
-    if lost.any():
-        counts = [f"{asset} ({days:,})" for asset, days in lost[lost > 0].items()]
-        raise DataError(
-            f"{path} is left as it was, since the download lacks days that it has: {some_of(counts)}. "
-            "Choose another --out, or add --overwrite."
+def _bars_of(ticker: Any, first: pd.Timestamp, last: pd.Timestamp) -> pd.DataFrame:
+    """A ticker's adjusted bars by local day, up to the last that has closed."""
+    raw = ticker.history(
+        start=str(first.date()), end=str((last + _DAY).date()), auto_adjust=False, actions=False
+    )
+    if raw.empty:
+        return raw
+    today = _now().tz_convert(raw.index.tz).date()
+    session = ticker.get_history_metadata().get("currentTradingPeriod", {}).get("regular")
+    # Yahoo names today's session or the next. Where it names neither, today's bar may not have closed.
+    closed = session is not None and (
+        session["start"].date() > today
+        or (session["end"].date() == today and session["end"] + _SETTLING <= _now())
+    )
+    raw = raw[(raw.index.date <= today if closed else raw.index.date < today) & raw["Adj Close"].notna()]
+    bars = raw[["Open", "High", "Low"]].mul(raw["Adj Close"] / raw["Close"], axis=0).rename(columns=str.lower)
+    bars = bars.assign(
+        close=raw["Adj Close"], volume=raw["Volume"], **{MONEY_VOLUME: raw["Close"] * raw["Volume"]}
+    )
+    bars = bars.set_axis(bars.index.tz_localize(None).normalize())
+    if len(unusable := bars.index[bars["close"] <= 0]):
+        note(
+            f"Yahoo's adjusted close of {ticker.ticker} is zero or less until {unusable[-1].date()}, "
+            "so the days up to then are left out."
         )
+        bars = bars[bars.index > unusable[-1]]
+    return bars
+
+
+def _refuse_loss(path: Path, market: Market) -> None:
+    """Only an earlier download is replaced, and only if this one has all that it has."""
+    advice = "Choose another --out, or add --overwrite."
+    try:
+        header = list(read_table(path).columns)
+        old = load_market(path).close if header in (_HEADER, _HEADER[:-1]) else None
+    except DataError:
+        old = None
+    if old is None:
+        raise DataError(f"{path} exists and is not a price file from an earlier download. {advice}")
+    new = market.close.reindex_like(old)
+    # A later dividend scales all earlier prices, and leaves their moves as they were.
+    differs = (old / new).ffill().pct_change().abs() > _MOST_REVISION
+    for problem, cells in (
+        ("lacks days that it has", old.notna() & new.isna()),
+        ("has other returns on days", differs),
+    ):
+        if counts := [f"{asset} ({days:,})" for asset, days in cells.sum().items() if days]:
+            raise DataError(
+                f"{path} is left as it was, since the download {problem}: {some_of(counts)}. {advice}"
+            )

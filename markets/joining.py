@@ -9,6 +9,7 @@ from ..core.errors import DataError
 from .calendar import day_text
 from .dates import has_times, without_zone
 from .layouts import Part
+from .market import MONEY_VOLUME
 
 Frames = dict[str, pd.DataFrame]
 
@@ -92,11 +93,16 @@ def opened_period(own: pd.Index, dates: pd.Index) -> str | None:
 
 
 def _adjusted(frames: Frames) -> Frames:
-    """Use the adjusted close of each asset that has one, and scale its open, high and low to match."""
+    """Use the adjusted close of each asset that has one, and scale its open, high and low to match.
+
+    Money volume is kept from the unadjusted pair: an adjusted price knows of later splits and dividends.
+    """
     if "adjusted" not in frames:
         return frames
     frames = dict(frames)
     close, adjusted = frames["close"], frames.pop("adjusted")
+    if "volume" in frames:
+        frames.setdefault(MONEY_VOLUME, close * frames["volume"])
     raw, better = close.to_numpy(), adjusted.to_numpy()
     better = np.where(np.isnan(better).all(axis=0), raw, better)
     with np.errstate(all="ignore"):

@@ -1,6 +1,5 @@
 """From a table in any layout to frames of numbers by date and asset."""
 
-import logging
 import re
 import unicodedata
 from dataclasses import dataclass, field, replace
@@ -9,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import DataError, some_of
+from ..core.notes import note
 from ..core.reading import Reading
 from .calendar import day_text
 from .dates import is_date
 from .headers import JOINT, asset_and_field, named, role_of
 from .indexing import dated, has_fractions, side_by_side, with_flat_header
 from .numbers import GAPS, as_numbers, is_number, text_columns
-
-logger = logging.getLogger(__name__)
 
 _NAME_THEM = (
     "Name them in order, as in --columns date,open,high,low,close, or give --wide if each is an asset."
@@ -72,7 +70,7 @@ def _part(table: pd.DataFrame, reading: Reading, name: str) -> Part:
         words = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}
         return _part(close.rename(columns=lambda column: words.get(column.lower(), column)), reading, name)
     if unused:
-        logger.warning("Left out %s: no prices there.", some_of(column or "a column" for column in unused))
+        note(f"Left out {some_of(column or 'a column' for column in unused)}: no prices there.")
     return Part({"close": close}, name, unused)
 
 
@@ -198,7 +196,7 @@ def _by_asset_and_field(table: pd.DataFrame, reading: Reading, origin: str) -> P
     long = pd.concat([numbers[asset] for asset in assets], keys=assets, names=[JOINT]).reset_index(level=0)
     part = _long(long, JOINT, reading, origin)
     if others := [name for name in table.columns if name not in pairs]:
-        logger.warning("Left out %s: the other columns name both an asset and a field.", some_of(others))
+        note(f"Left out {some_of(others)}: the other columns name both an asset and a field.")
     return replace(
         part, frames={key: frame.reindex(columns=assets) for key, frame in part.frames.items()}, unused=others
     )

@@ -1,7 +1,6 @@
 """`load_market`: from whatever the user names to a checked Market."""
 
 import importlib.util
-import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import DataError, SettingError, unknown
+from ..core.notes import collected_notes, keep, note
 from ..core.options import build, values_of
 from ..core.parallel import carried
 from ..core.progress import progress
@@ -27,9 +27,8 @@ from .returns import hint_of_returns, prices_from, refuse_relatives
 from .sources import Paths, asset_name, files_in, source_text
 from .summary import doubts
 
-logger = logging.getLogger(__name__)
-
 EXAMPLE = "example"
+PERCENT_SIGNS = "percent_signs"
 
 Data = Market | pd.DataFrame | Paths | None
 
@@ -55,8 +54,11 @@ def load_market(data: Data = None, assets: Sequence[str] | str | None = None, **
                 f"--{name.replace('_', '-')} is for reading a file or a DataFrame, and none is read."
             )
         market = data
+        keep(market.notes)
     else:
-        market = replace(_read(data, options), source=source_of(data), reading=given)
+        with collected_notes() as notes:
+            market = _read(data, options)
+        market = replace(market, source=source_of(data), reading=given, notes=tuple(notes))
     if assets is not None:
         names = [name.strip() for name in assets.split(",")] if isinstance(assets, str) else list(assets)
         chosen = market.select(names)
@@ -66,18 +68,30 @@ def load_market(data: Data = None, assets: Sequence[str] | str | None = None, **
         )
     # The example prices are adjusted: their jumps are real.
     if not isinstance(data, Market) and market.source != EXAMPLE:
-        for note in doubts(market):
-            logger.warning("%s", note)
+        for doubt in (doubted := doubts(market)):
+            note(doubt)
+        market = replace(market, notes=(*market.notes, *doubted))
     return market
 
 
 @carried
 def load_series(spec: str) -> pd.Series:
-    """One column of an outside file, named as FILE:COLUMN. Values of any sign are kept."""
+    """One column of an outside file, named as FILE:COLUMN. Values of any sign are kept.
+
+    Cells such as 5% become fractions, and `attrs[PERCENT_SIGNS]` then says so.
+    """
+    series = _column_of(spec, Reading())
+    if 0 < series.abs().max() < 1:
+        as_written = _column_of(spec, Reading(values="percent-returns"))
+        series.attrs[PERCENT_SIGNS] = as_written.round(9).equals((100 * series).round(9))
+    return series
+
+
+def _column_of(spec: str, reading: Reading) -> pd.Series:
     text, _, column = spec.rpartition(":")
     path = Path(text).expanduser()
     try:
-        frames = joined(_parts(path, Reading()))
+        frames = joined(_parts(path, reading))
     except DataError as error:
         if " --" not in str(error):
             raise
@@ -163,6 +177,8 @@ def _checked(frames: Frames) -> Market:
     )  # One block.
     if not 0 < prices.min() <= prices.max() < np.inf:  # So also where there are gaps.
         _refuse_bad_prices(frames["close"])
+        if (worthless := frames["close"] == 0).any(axis=None):
+            frames["close"] = frames["close"].mask(worthless.cumsum() > 1)
         missing: Any = np.isnan(prices)
         if (closed := missing.all(axis=1)).any():
             frames = {name: frame.loc[~closed] for name, frame in frames.items()}
@@ -175,7 +191,11 @@ def _checked(frames: Frames) -> Market:
 
 def _refuse_bad_prices(close: pd.DataFrame) -> None:
     prices = close.to_numpy()
-    if (bad := (prices <= 0) | np.isinf(prices)).any():
+    bad = (prices < 0) | np.isinf(prices)
+    if (zero := prices == 0).any():  # Only after an asset's last price is it a total loss.
+        priced_so_far = (prices > 0).cumsum(axis=0)
+        bad |= zero & ((priced_so_far < priced_so_far[-1]) | (priced_so_far == 0))
+    if bad.any():
         row, column = np.argwhere(bad)[0]
         advice = hint_of_returns(prices) or "Prices must be above zero; leave a gap empty."
         raise DataError(

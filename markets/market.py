@@ -11,12 +11,14 @@ import pandas as pd
 
 from ..core.errors import SettingError, unknown
 from .calendar import day_text, periods_per_year
+from .gaps import count_in_window, not_overdue, stopped_prices
 
-DELISTING_BARS = 10
-"""A position turns to cash on this many bars without a price. Only hindsight could tell sooner."""
+MONEY_VOLUME = "money_volume"
+"""The column of the money traded on each bar, where the data tells it better than close times volume."""
 
-_UNEVENNESS_DAYS = 4  # Of the waits between a series' prices: long weekends, short months.
-_FIRST_WAIT_DAYS = 95
+_LEAST_RELATIVE = 1e-6
+_LEAST_SHARE_OF_HISTORY = 0.9
+_FEWEST_MOVES = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,7 +26,7 @@ class Market:
     """Prices by date and asset. Make one with `load_market`. Arrays are (bars, assets) and read-only."""
 
     close: pd.DataFrame
-    """Closes, NaN where an asset has no price."""
+    """Closes, NaN where an asset has no price. A last close of 0 is a total loss."""
     periods_per_year: float
     columns: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """The data's other numeric columns (open, high, low, volume, ...), each shaped like `close`."""
@@ -36,6 +38,8 @@ class Market:
     """The market that this one's assets were selected from."""
     unused: tuple[str, ...] = ()
     """The data's columns that were left out."""
+    notes: tuple[str, ...] = ()
+    """What looked doubtful when the data was read."""
 
     def __len__(self) -> int:
         return len(self.close)
@@ -62,7 +66,7 @@ class Market:
     @cached_property
     def tradable(self) -> np.ndarray:
         """Whether the asset has a price at this close."""
-        return _frozen(~np.isnan(self.close.to_numpy()))
+        return _frozen(self.close.to_numpy() > 0)
 
     @cached_property
     def complete(self) -> bool:
@@ -76,37 +80,39 @@ class Market:
 
     @cached_property
     def listed(self) -> np.ndarray:
-        """Whether a position can exist: the asset has a price, or is in a gap too short to be a delisting.
-
-        The gap of a slow series counts from when its next price was due, going by its past. Among
-        intraday bars a gap counts in days, so that a night or a weekend is no delisting.
-        """
+        """Whether a policy may choose the asset: it has a price, or is in a gap too short for a delisting."""
         if self.complete:
             return self.tradable
-        dated = isinstance(self.dates, pd.DatetimeIndex)
-        days = (
-            self.dates.to_numpy().astype("datetime64[D]").astype(np.int64) if dated else np.arange(len(self))
-        )
-        calendar, clock = np.unique(days, return_inverse=True)
-        listed = self.tradable.copy()
-        for asset in np.flatnonzero(listed.any(axis=0) & ~listed.all(axis=0)):
-            rows = np.flatnonzero(listed[:, asset])
-            # Of the last two waits for a price, the shorter: one halt does not make a series slow.
-            waits = np.diff(days[rows], prepend=days[rows[0]])
-            waits[3:] = np.minimum(waits[3:], waits[2:-1])
-            due = days[rows] + np.maximum(waits - _UNEVENNESS_DAYS, 0)
-            cashed = calendar.searchsorted(due, side="right") - 1 + DELISTING_BARS
-            if dated:  # A monthly series may open mid-month, so its first two prices show no pace yet.
-                cashed[:2] = np.maximum(cashed[:2], calendar.searchsorted(days[rows[:2]] + _FIRST_WAIT_DAYS))
-            listed[rows[0] :, asset] = clock[rows[0] :] < np.repeat(cashed, np.diff(rows, append=len(self)))
-        return _frozen(listed)
+        return _frozen(not_overdue(self.tradable, self.dates) & (self.prices > 0))
+
+    @cached_property
+    def relisted(self) -> np.ndarray:
+        """Whether this is the asset's first price since it was taken for delisted."""
+        was_delisted = np.pad((~self.listed & (self.prices > 0))[:-1], ((1, 0), (0, 0)))
+        return _frozen(was_delisted & ~np.isnan(self.close.to_numpy()))
+
+    @cached_property
+    def active(self) -> np.ndarray:
+        """Whether the asset is listed and its price has not stopped. One that never moved stands for cash."""
+        if not self._stopped.any():
+            return self.listed
+        has_moved = np.maximum.accumulate(self.relatives != 1)
+        return _frozen(self.listed & ~(self._stopped & has_moved))
+
+    @cached_property
+    def _stopped(self) -> np.ndarray:
+        return stopped_prices(self.prices, self.tradable, self.periods_per_year)
 
     @cached_property
     def relatives(self) -> np.ndarray:
-        """Each close over the one before; 1 on the first row, and where no position could have been held."""
+        """Each close over the one before, for policies to learn from. The books use `prices`.
+
+        It is 1 on the first row and where the asset was not listed, and just above 0 at a total loss, so
+        that logarithms stay finite.
+        """
         relatives = np.ones(self.prices.shape)
         np.divide(self.prices[1:], self.prices[:-1], out=relatives[1:], where=self.listed[:-1])
-        return _frozen(relatives)
+        return _frozen(relatives if self.complete else relatives.clip(min=_LEAST_RELATIVE))
 
     def periods_from(self, first: int) -> float:
         """Bars a year from row `first` on: `periods_per_year`, unless the calendar changes, as when crypto joins."""
@@ -118,12 +124,33 @@ class Market:
         return own if abs(own / self.periods_per_year - 1) > 0.04 + 2 / days else self.periods_per_year
 
     def seasoned(self, bars: int) -> np.ndarray:
-        """Whether the asset is listed, and had its first price at least `bars` bars ago."""
-        return self.listed & (np.arange(len(self))[:, None] >= self.tradable.argmax(axis=0) + bars)
+        """Whether the asset is active, had its first price `bars` bars ago, and was active on nearly all since."""
+        return self._with_history(self.active, bars)
+
+    def risk_is_known(self, bars: int) -> np.ndarray:
+        """As `seasoned`, for policies that seek low risk: a price that stands still is no evidence of it."""
+        moves = count_in_window(self.relatives != 1, bars)
+        return self._with_history(self.listed & ~self._stopped, bars) & (
+            moves >= min(bars / 2, _FEWEST_MOVES)
+        )
+
+    def _with_history(self, active: np.ndarray, bars: int) -> np.ndarray:
+        old_enough = np.arange(len(self))[:, None] >= self.tradable.argmax(axis=0) + bars
+        if active.all():
+            return old_enough
+        returns_seen = count_in_window(np.pad(active[:-1], ((1, 0), (0, 0))), bars)
+        return active & old_enough & (returns_seen >= _LEAST_SHARE_OF_HISTORY * bars)
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(repr(self.assets).encode() + self.close.to_numpy().tobytes()).hexdigest()
+        """Identifies the assets, their closes and the dates."""
+        closes = hashlib.sha256(repr(self.assets).encode() + self.close.to_numpy().tobytes())
+        dates = self.dates.as_unit("us") if isinstance(self.dates, pd.DatetimeIndex) else self.dates
+        return f"{closes.hexdigest()}-{hashlib.sha256(dates.to_numpy().tobytes()).hexdigest()[:16]}"
+
+    def has_digest(self, stored: str) -> bool:
+        """Whether a run or study was made on this data. Those of format 1 stored only the part for the closes."""
+        return stored in (self.digest, self.digest.partition("-")[0])
 
     def until(self, row: int) -> "Market":
         """The market as it was known at the close of `row`."""

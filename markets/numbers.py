@@ -37,7 +37,9 @@ is_number = re.compile(_NUMBER).match
 is_currency = re.compile(_CURRENCY).fullmatch
 
 
-def as_numbers(table: pd.DataFrame, reading: Reading | None = None) -> pd.DataFrame:
+def as_numbers(
+    table: pd.DataFrame, reading: Reading | None = None, *, gap_words: bool = True
+) -> pd.DataFrame:
     """The table as float64, with NaN for gaps. A cell that is neither number nor gap is an error."""
     reading = reading or Reading()
     if not (texts := text_columns(table)):
@@ -46,7 +48,7 @@ def as_numbers(table: pd.DataFrame, reading: Reading | None = None) -> pd.DataFr
     decimal = reading.decimal or decimal_mark(table.iloc[:, texts].to_numpy().ravel()) or "point"
     for place in texts:
         cells = table.iloc[:, place]
-        numbers, bad = parse_numbers(cells, decimal, reading)
+        numbers, bad = parse_numbers(cells, decimal, reading, GAPS if gap_words else [""])
         if bad.any():
             cell, day = cells.iloc[int(bad.argmax())], day_text(table.index[int(bad.argmax())])
             mark = f" with a decimal {decimal}" if is_number(str(cell).strip()) else ""
@@ -60,7 +62,9 @@ def text_columns(table: pd.DataFrame) -> list[int]:
     return [place for place, dtype in enumerate(table.dtypes) if dtype.kind not in "iuf"]
 
 
-def parse_numbers(cells: pd.Series, decimal: str, reading: Reading) -> tuple[np.ndarray, np.ndarray]:
+def parse_numbers(
+    cells: pd.Series, decimal: str, reading: Reading, gaps: list[str] = GAPS
+) -> tuple[np.ndarray, np.ndarray]:
     """The cells' values, and which cells are neither a number nor a gap."""
     texts = _texts(cells)
     parts = _arrow.extract_regex(texts, _NUMBER)
@@ -75,7 +79,7 @@ def parse_numbers(cells: pd.Series, decimal: str, reading: Reading) -> tuple[np.
     for name in units.keys() & set(unit.unique().to_pylist()):
         values = np.where(_matches(unit, name), values * units[name], values)
     good &= _matches(signs, "^(?:[-\u2212+]?|\\(\\))$")
-    return values, ~good & ~_arrow.is_in(texts, pa.array(GAPS)).to_numpy(zero_copy_only=False)
+    return values, ~good & ~_arrow.is_in(texts, pa.array(gaps)).to_numpy(zero_copy_only=False)
 
 
 def decimal_mark(cells: Any, *, sure: bool = True, separator: str = ",") -> str | None:

@@ -16,6 +16,7 @@ import pyarrow as pa
 from ..core.errors import DataError, some_of, unknown
 from ..core.reading import Reading
 from .cells import table_in
+from .numbers import GAPS
 from .outline import outline
 
 PARQUET = (".parquet", ".pq")
@@ -23,15 +24,18 @@ EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 TEXT = (".csv", ".tsv", ".txt", ".tab", ".gz")
 
 
-def read_table(path: Path, reading: Reading | None = None) -> pd.DataFrame:
-    """The table in a text, Excel or Parquet file. Headers, dates and tickers stay as written."""
+def read_table(path: Path, reading: Reading | None = None, *, gap_words: bool = True) -> pd.DataFrame:
+    """The table in a text, Excel or Parquet file. Headers, dates and tickers stay as written.
+
+    Without `gap_words`, so do cells such as #N/A, and only an empty cell is a gap.
+    """
     reading = reading or Reading()
     if not path.is_file():
         raise DataError(f"There is no file {path}.")
     with reading_from(path):
         if path.suffix.lower() in PARQUET:
             return _parquet(path)
-        return table_in(text_in(path, reading), reading, path.name)
+        return table_in(text_in(path, reading), reading, path.name, GAPS if gap_words else [""])
 
 
 def text_in(path: Path, reading: Reading) -> str:

@@ -60,11 +60,17 @@ def _refuse_other_units(returns: np.ndarray, table: pd.DataFrame, kind: str) -> 
     if not len(values):
         raise DataError("The table has no returns.")
     in_percent = " If they are in percent, give --values percent-returns." if kind == "returns" else ""
-    if (bad := (returns <= -1) | np.isinf(returns)).any():
+    if (bad := (returns < -1) | np.isinf(returns)).any():
         row, column = np.argwhere(bad)[0]
         raise DataError(
             f"{table.columns[column]} has a return of {returns[row, column]:.0%} on "
-            f"{day_text(table.index[row])}. Returns must be above -100%.{in_percent}"
+            f"{day_text(table.index[row])}. No return is below -100%.{in_percent}"
+        )
+    if (revived := np.maximum.accumulate(returns == -1)[:-1] & (np.abs(returns[1:]) > 0)).any():
+        row, column = np.argwhere(revived)[0]
+        raise DataError(
+            f"{table.columns[column]} has a return on {day_text(table.index[row + 1])}, after one of -100% "
+            f"left it worth nothing.{in_percent}"
         )
     typical = np.median(np.abs(values))
     if (

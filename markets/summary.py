@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import some_of
+from .gaps import DELISTING_BARS
 from .market import Market
 
 _SPLITS = np.array([2, 3, 4, 5, 6, 7, 8, 10])
@@ -53,18 +54,22 @@ def particulars(market: Market) -> list[str]:
 
 
 def doubts(market: Market) -> list[str]:
-    """Assets with next to no prices, jumps that may be unadjusted splits, and gaps that were filled in."""
-    unpriced, lone, jumps, filled = [], [], [], []
+    """Assets with next to no prices, total losses, jumps that may be splits, and gaps that were filled in."""
+    unpriced, lone, worthless, jumps, filled, stopped = [], [], [], [], [], []
     close = market.close.to_numpy()
     for column in _unusual(close):
-        asset, rows = market.assets[column], np.flatnonzero(~np.isnan(close[:, column]))
-        if len(rows) < 2:
+        asset, rows = market.assets[column], np.flatnonzero(close[:, column] > 0)
+        if (zero := close[:, column] == 0).any():
+            worthless.append(f"{asset} on {market.day(zero.argmax())}")
+        if len(rows) + zero.any() < 2:
             (lone if len(rows) else unpriced).append(asset)
             continue
         prices = close[rows, column]
         moves = prices[1:] / prices[:-1]
         if 3 <= np.count_nonzero(moves != 1) < 0.25 * len(moves):
             filled.append(asset)
+        elif len(moves) > DELISTING_BARS and (moves[-DELISTING_BARS:] == 1).all() and (moves != 1).any():
+            stopped.append(f"{asset} after {market.day(rows[1 + np.flatnonzero(moves != 1)[-1]])}")
         # Over a month, prices halve and double for other reasons.
         if market.periods_per_year > 50:
             jumps += [
@@ -74,19 +79,22 @@ def doubts(market: Market) -> list[str]:
     notes = {
         "No prices at all for {}, which will never be held.": unpriced,
         "Only one price for {}. Is the name mistyped in one row?": lone,
+        "A price falls to zero, which counts as a total loss: {}.": worthless,
         "A jump looks like an unadjusted split: {}. It counts as a return.": jumps,
         "The price of {} repeats on most bars, and is traded there. If those are filled gaps, "
         "name the asset in --stale.": filled,
+        "A price stops moving, and is still traded: {}. If it was filled forward, name the asset in --stale.": stopped,
     }
     return [note.format(some_of(names, 5)) for note, names in notes.items() if names]
 
 
 def _unusual(close: np.ndarray) -> Iterator[int]:
-    """The assets that have a gap, a jump or mostly repeats. A few at a time stay in the processor's cache."""
+    """The assets that have a gap, a jump or many repeats. A few at a time stay in the processor's cache."""
     for start in range(0, close.shape[1], 16):
         moves = close[1:, start : start + 16] / close[:-1, start : start + 16]
+        at_rest = (moves[-DELISTING_BARS:] == 1).all(axis=0)
         calm = (moves.min(axis=0) > 0.55) & (moves.max(axis=0) < 1.8) & ((moves[::7] == 1).mean(axis=0) < 0.5)
-        yield from (start + np.flatnonzero(~calm)).tolist()
+        yield from (start + np.flatnonzero(~calm | at_rest)).tolist()
 
 
 def _like_splits(moves: np.ndarray) -> np.ndarray:

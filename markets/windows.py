@@ -8,6 +8,7 @@ from .calendar import period_of
 from .market import Market
 
 _HELD_BACK = 0.2
+_EARLIEST_YEAR = 1700
 
 
 def window_rows(market: Market, window: Window, earliest: int = 0) -> tuple[int, int]:
@@ -43,7 +44,8 @@ def _rows_of(market: Market, day: str, option: str) -> slice:
     try:
         if not dated:
             return slice(*map(int, market.dates.slice_locs(int(day), int(day))))
-        period = period_of(day)
+        if (period := period_of(day)).year < _EARLIEST_YEAR:
+            raise ValueError("a row number")
         return slice(*map(int, market.dates.slice_locs(period.start_time, period.end_time)))
     except (ValueError, TypeError):
         form = "a date such as 2019-12-31" if dated else "a row number, as the data has no dates"

@@ -31,3 +31,23 @@ def as_ohlcv(prices, seed=0):
         low=table.close * (0.997 - noise[2] / 100),
         volume=np.round(1e6 * (1 + noise[3])),
     )
+
+
+def awkward_prices(bars, assets, seed):
+    """A0 trades every day. The others draw closed days, late listings, halts, delistings and total losses."""
+    rng = np.random.default_rng([seed, 1])
+    dates = pd.date_range("2020-01-01", periods=bars, name="date") + pd.Timedelta(days=int(rng.integers(7)))
+    prices, rows = random_prices(bars, assets, seed, noise=0.03).set_axis(dates), np.arange(bars)
+    for asset in prices.columns[1:]:
+        calendars = [rows < 0, dates.day_of_week > 4, dates.day_of_week.isin([4, 5]), ~dates.is_month_end]
+        closed = calendars[rng.choice(4, p=[0.2, 0.5, 0.2, 0.1])] | (rng.random(bars) < 0.03)
+        start, length = rng.integers(5, bars - 20), rng.integers(2, 50)
+        fate = rng.choice(["none", "late", "halt", "halt", "delisted", "worthless"])
+        if fate == "late":
+            closed |= rows < start
+        elif fate != "none":
+            closed |= (rows >= start) & (rows < (start + length if fate == "halt" else bars))
+        prices.loc[closed, asset] = np.nan
+        if fate == "worthless" and prices[asset].count():
+            prices.loc[dates[min(start + length * (length < 20), bars - 1)], asset] = 0
+    return prices

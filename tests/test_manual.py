@@ -4,9 +4,7 @@ import os
 import re
 import shlex
 import shutil
-import sys
 import tomllib
-import types
 from dataclasses import replace
 from pathlib import Path
 
@@ -87,7 +85,7 @@ def readers_files(tmp_path_factory):
     recent.add_prefix("coin-").to_parquet(folder / "coins.parquet")
     write_panel(folder / "panel.csv")
     (folder / "my.py").write_text(PLUGINS)
-    train(folder / "prices.csv", steps=1, out=folder / "ppo")
+    train(folder / "prices.csv", steps=1, out=folder / "trained")
     return folder
 
 
@@ -133,11 +131,10 @@ def run_command(words, capsys):
 def test_a_page_runs(page, readers_files, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(readers_files, tmp_path / "reader"))
     monkeypatch.setattr(loading, "_example_file", lambda: Path("example.csv"))
-    yahoo = Yahoo(PRICES.AAPL.rename_axis("Date"))
-    monkeypatch.setitem(sys.modules, "yfinance", types.SimpleNamespace(download=yahoo.download))
+    Yahoo(PRICES.AAPL.iloc[-300:], monkeypatch, tmp_path / "yfinance")
     cut_short(monkeypatch)
     if not any("--out runs/ppo" in text for _, text in blocks(page)):
-        shutil.copytree("ppo", "runs/ppo")
+        shutil.copytree("trained", "runs/ppo")
     for language, text in blocks(page):
         if language == "csv":
             Path("held.csv").write_text(text)

@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from ...core.errors import SettingError
+from ...core.memory import require_memory
 from ...core.options import settings
 from ...core.seeding import seeded
 from ...envs import Scenario
 from ...features.characteristics import month_starts
 from ...markets import Market
+from ..layers import weights_in
 from ..policy import Policy
 from .inputs import Encoding, observed
 from .learning import Months, learn
@@ -48,6 +50,10 @@ class HedgeNet(HedgeSettings, Policy):
         returns = realised_returns(scenario, rows).reindex(table.index)
 
         encoding = Encoding.fitted(self, table, returns)
+        size = 4 * weights_in([encoding.width, *self.layers]) + len(table) * self.validation * max(
+            self.layers, default=1
+        )
+        require_memory(size, "hedge-net", "Give it narrower layers.")
         if self.clean_target:
             months = returns.groupby(level="date")
             returns = returns.clip(months.transform("quantile", 0.01), months.transform("quantile", 0.99))

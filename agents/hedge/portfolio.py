@@ -1,7 +1,6 @@
 """A trained hedge-net as a policy, and its form in a saved run."""
 
 import copy
-import logging
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -12,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ...core.errors import RunError, some_of
+from ...core.notes import note
 from ...core.options import build, values_of
 from ...core.seeding import seeded
 from ...envs import Scenario
@@ -21,8 +21,6 @@ from ..policy import Plan, Policy
 from .inputs import Encoding, observed
 from .learning import curve_table, make_network
 from .settings import Book, HedgeSettings
-
-logger = logging.getLogger(__name__)
 
 _NO_VIEW = 1e-12
 
@@ -35,7 +33,8 @@ def realised_returns(scenario: Scenario, rows: np.ndarray) -> pd.Series:
     """By date and asset: the return over cash from the trade decided on each row to that on the next."""
     market, trades = scenario.market, rows + scenario.terms.lag
     prices, cash = market.prices[trades], scenario.cash_index[trades, None]
-    returns = prices[1:] / prices[:-1] - cash[1:] / cash[:-1]
+    with np.errstate(invalid="ignore"):  # After a total loss there is no return.
+        returns = prices[1:] / prices[:-1] - cash[1:] / cash[:-1]
     index = pd.MultiIndex.from_product(
         [market.dates[rows[:-1]], market.close.columns], names=["date", "asset"]
     )
@@ -81,7 +80,7 @@ class HedgePortfolio(Policy):
         )
         if len(empty := market.dates[rows].difference(weights.index.unique("date"))):
             days = map(market.day, market.dates.get_indexer(empty))
-            logger.warning("hedge-net has no characteristics, and holds cash, on %s.", some_of(days, 3))
+            note(f"hedge-net has no characteristics, and holds cash, on {some_of(days, 3)}.")
         table = weights.unstack().reindex(index=market.dates[scenario.days], columns=market.close.columns)
         return Plan(self.settings.leg * table.fillna(0).to_numpy(), np.isin(scenario.days, rows))
 

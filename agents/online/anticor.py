@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numba import njit
 
+from ...core.kernels import kernel
 from ...core.options import option, settings
 from ...core.progress import progress
 from ...envs import Scenario
@@ -71,7 +71,7 @@ def _mixed(advice: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return (shares[:, None] @ advice)[:, 0]
 
 
-@njit(cache=True)
+@kernel
 def _advance(
     experts: np.ndarray,
     relatives: np.ndarray,
@@ -102,7 +102,7 @@ def _advance(
     return advice, earned
 
 
-@njit(cache=True, fastmath={"reassoc"})
+@kernel(fastmath={"reassoc"})
 def _transfer(portfolio: np.ndarray, logs: np.ndarray, listed: np.ndarray) -> None:
     """One Anticor step, on the log relatives of two windows."""
     earlier, _ = _standardised(logs[: len(logs) // 2], listed)
@@ -128,7 +128,7 @@ def _transfer(portfolio: np.ndarray, logs: np.ndarray, listed: np.ndarray) -> No
         portfolio[i] = moved[i]
 
 
-@njit(cache=True)
+@kernel
 def _standardised(logs: np.ndarray, listed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Columns with mean 0 and length 1, or all 0 if constant or not listed; and the means."""
     days, assets = logs.shape

@@ -41,13 +41,21 @@ class BCRP(Policy):
 
 
 def _window(scenario: Scenario) -> tuple[np.ndarray, np.ndarray]:
-    """A row of ones and the relatives from the first trade on; and the assets that can be held in that time."""
+    """A row of ones and the relatives from the first trade on; and the assets that can be bought in that time."""
     market, entry = scenario.market, scenario.first + scenario.terms.lag
-    relatives = market.relatives[entry:].copy()
-    relatives[0] = 1
-    return relatives, market.listed[entry:-1].max(axis=0)
+    relatives, prices = market.relatives[entry:].copy(), market.prices[entry:]
+    bought = np.maximum.accumulate(market.tradable[entry:-1])
+    if not market.complete:  # What is held across a long gap takes its move.
+        np.divide(
+            prices[1:],
+            prices[:-1],
+            out=relatives[1:],
+            where=bought & ~market.listed[entry:-1] & (prices[1:] > 0),
+        )
+    relatives[0], relatives[1:][~bought] = 1, 1
+    return relatives, bought[-1]
 
 
 def _constant(weights: np.ndarray, scenario: Scenario) -> Plan:
-    """The share of an asset that is not listed waits in cash, as it did when the weights were chosen."""
-    return Plan(scenario.market.listed[scenario.days + scenario.terms.lag] * weights.astype(float))
+    """The share of an asset with no price waits in cash, as it did when the weights were chosen."""
+    return Plan(np.tile(weights.astype(float), (len(scenario.days), 1)))

@@ -4,8 +4,8 @@ Row t of a kernel's result is the portfolio chosen at close t. Each step works o
 """
 
 import numpy as np
-from numba import njit
 
+from ...core.kernels import kernel
 from ...core.options import option, settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
@@ -81,7 +81,7 @@ class OLMAR2(Policy):
         return Plan(_follow(forecasts, market.listed, self.epsilon)[scenario.days])
 
 
-@njit(cache=True)
+@kernel
 def _passive_aggressive(
     relatives: np.ndarray, listed: np.ndarray, epsilon: float, slack: float
 ) -> np.ndarray:
@@ -94,7 +94,7 @@ def _passive_aggressive(
     return portfolios
 
 
-@njit(cache=True)
+@kernel
 def _follow(forecasts: np.ndarray, listed: np.ndarray, epsilon: float) -> np.ndarray:
     portfolios, spread = np.zeros(forecasts.shape), np.empty(forecasts.shape[1])
     for t in range(len(forecasts)):
@@ -105,7 +105,7 @@ def _follow(forecasts: np.ndarray, listed: np.ndarray, epsilon: float) -> np.nda
     return portfolios
 
 
-@njit(cache=True)
+@kernel
 def _moving_average(relatives: np.ndarray, window: int) -> np.ndarray:
     """The mean of the last prices over the latest. The published warm-up: nothing, then the last relative."""
     forecasts = np.ones(relatives.shape)
@@ -119,7 +119,7 @@ def _moving_average(relatives: np.ndarray, window: int) -> np.ndarray:
     return forecasts
 
 
-@njit(cache=True)
+@kernel
 def _exponential_average(relatives: np.ndarray, alpha: float) -> np.ndarray:
     forecasts = np.ones(relatives.shape)
     for t in range(1, len(relatives)):
@@ -128,7 +128,7 @@ def _exponential_average(relatives: np.ndarray, alpha: float) -> np.ndarray:
     return forecasts
 
 
-@njit(cache=True)
+@kernel
 def _confidence_weighted(relatives: np.ndarray, listed: np.ndarray, epsilon: float, phi: float) -> np.ndarray:
     bars, assets = relatives.shape
     portfolios, variances, direction = np.zeros((bars, assets)), np.zeros(assets), np.empty(assets)
@@ -160,7 +160,7 @@ def _confidence_weighted(relatives: np.ndarray, listed: np.ndarray, epsilon: flo
     return portfolios
 
 
-@njit(cache=True)
+@kernel
 def _dot(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -168,7 +168,7 @@ def _dot(left: np.ndarray, right: np.ndarray) -> float:
     return total
 
 
-@njit(cache=True)
+@kernel
 def _centre(values: np.ndarray, listed: np.ndarray, centred: np.ndarray) -> float:
     """Write the listed values less their mean. Gives the sum of squares, or 0 if the values are all equal."""
     mean, squares = _dot(values, listed) / max(listed.sum(), 1), 0.0
@@ -178,7 +178,7 @@ def _centre(values: np.ndarray, listed: np.ndarray, centred: np.ndarray) -> floa
     return squares if squares > _SAME**2 else 0.0
 
 
-@njit(cache=True)
+@kernel
 def _move(start: np.ndarray, step: float, direction: np.ndarray, listed: np.ndarray, end: np.ndarray) -> None:
     """Write the portfolio of listed assets that lies nearest to `start + step * direction`."""
     highest = -np.inf

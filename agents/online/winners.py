@@ -5,8 +5,8 @@ have earned what the portfolio did, so it has neither merit nor blame when it ar
 """
 
 import numpy as np
-from numba import njit
 
+from ...core.kernels import kernel
 from ...core.options import option, settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
@@ -38,7 +38,7 @@ class ONS(Policy):
         return Plan(_online_newton_step(market.relatives, market.listed, step, self.eta)[scenario.days])
 
 
-@njit(cache=True)
+@kernel
 def _exponentiated_gradient(relatives: np.ndarray, listed: np.ndarray, eta: float) -> np.ndarray:
     bars, assets = relatives.shape
     portfolios, scores = np.zeros((bars, assets)), np.zeros(assets)
@@ -56,7 +56,7 @@ def _exponentiated_gradient(relatives: np.ndarray, listed: np.ndarray, eta: floa
     return portfolios
 
 
-@njit(cache=True)
+@kernel
 def _online_newton_step(relatives: np.ndarray, listed: np.ndarray, step: float, eta: float) -> np.ndarray:
     bars, assets = relatives.shape
     portfolios, curvature, pull = np.zeros((bars, assets)), np.eye(assets), np.zeros(assets)
@@ -75,7 +75,7 @@ def _online_newton_step(relatives: np.ndarray, listed: np.ndarray, step: float, 
     return portfolios
 
 
-@njit(cache=True)
+@kernel
 def _gradient(relatives: np.ndarray, listed: np.ndarray, portfolio: np.ndarray) -> np.ndarray:
     """The gradient of the day's log growth."""
     growth, gradient = 0.0, np.ones(len(portfolio))

@@ -15,7 +15,6 @@ from ...core.options import build, values_of
 from ...core.plugins import is_file_spec
 from ...core.progress import progress
 from ...envs import REWARDS, Scenario
-from ...envs.limits import holdable
 from ...markets.calendar import scheduled_rows
 from ...markets.windows import last_row_by
 from ..policy import Plan, Policy
@@ -88,13 +87,8 @@ class TrackingPortfolio(Policy):
         weights = self.weights.to_numpy() if live is None else self._reweighted(scenario, days, columns, live)
         targets = np.zeros((len(days), len(market.assets)))
         targets[:, columns] = weights
-        targets *= market.listed[days] & ~target_mask(scenario)
-        targets /= np.maximum(targets.sum(axis=1, keepdims=True), 1e-300)
-        if (limits := scenario.broker.limits) is None:
-            return targets
-        # Left to the env, any weight above a maximum would be spread over every asset, the target included.
-        wanted = torch.tensor(targets, device=scenario.device)
-        return holdable(wanted, None, wanted > 0, limits, scenario.broker.fees(1)).cpu().numpy()
+        targets *= market.active[days] & ~target_mask(scenario)
+        return targets / np.maximum(targets.sum(axis=1, keepdims=True), 1e-300)
 
     def _reweighted(self, scenario: Scenario, days: np.ndarray, columns: np.ndarray, bars: int) -> np.ndarray:
         """Weights for each day, with the members' shares set from the `bars` up to it."""

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from ...core.errors import SettingError
+from ...core.memory import require_memory
 from ...core.options import option, settings
 from ...core.progress import progress
 from ...core.seeding import seeded
-from ..layers import Layers
+from ..layers import Layers, weights_in
 from .ensemble import BY_RESIDUALS, Combination, largest_correlations, member_shares, sparse_weights
 from .generator import NOISE, Generator
 from .quality import TRACKING_ERROR, EnvReward, TrackingError
@@ -68,6 +69,11 @@ class QualityDiversity(IterativeTracker):
             raise ValueError(f"Only the reward {TRACKING_ERROR} works with shortfall or a product loss")
 
     def solve(self, sample: Sample) -> Solution:
+        per_member = self.steps * NOISE + 8 * (self.population + sum(sample.leads.shape) + sum(self.layers))
+        layers = weights_in([NOISE, *self.layers, len(sample.columns)])
+        require_memory(
+            self.population * per_member + 4 * layers, "qd", "Lower its population, layers or steps."
+        )
         steps = self.steps
         if self.validation:
             earlier, later = sample.split(self.validation)

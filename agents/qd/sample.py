@@ -62,22 +62,22 @@ class Sample:
 
 
 def sample_of(scenario: Scenario) -> Sample:
-    """The scenario's window, with the assets that are listed at its end and have enough history."""
+    """The scenario's window, with the assets that are active at its end and have enough history."""
     market, first = scenario.market, scenario.first
     if (bars := scenario.last - first) < _FEWEST_BARS:
         raise SettingError(
             f"A tracker needs {_FEWEST_BARS} bars to learn from, and has {bars}. Give a later --start."
         )
     benchmark = scenario.benchmark.history[first + 1 :]
-    returns, known = market.relatives[first + 1 :] - 1, market.listed[first:-1]
+    returns, known = market.relatives[first + 1 :] - 1, market.active[first:-1]
     enough = known.sum(axis=0) >= min(market.periods_per_year, bars / 2)
-    if not market.complete:
+    if not known.all():
         returns = _with_stand_ins(returns, known)
     leads = returns - benchmark[:, None]
 
     own_error = np.einsum("ta,ta,ta->a", leads, leads, known)
     is_target = own_error <= _SAME_SERIES * (benchmark @ benchmark)
-    columns = np.flatnonzero(market.listed[-1] & enough & ~is_target & ~target_mask(scenario))
+    columns = np.flatnonzero(market.active[-1] & enough & ~is_target & ~target_mask(scenario))
     if not len(columns):
         raise SettingError(
             f"There is nothing to track {scenario.benchmark.name} with on {market.day(-1)}: a tracker needs "
@@ -95,7 +95,7 @@ def target_mask(scenario: Scenario) -> np.ndarray:
 
 
 def _with_stand_ins(returns: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Fill the bars on which an asset is not listed with the market's return plus its own later deviations.
+    """Fill the bars on which an asset is not active with the market's return plus its own later deviations.
 
     Zeros would make it look like cash, and the benchmark's return like a perfect tracker.
     """

@@ -41,13 +41,13 @@ class DirectTrainer(Trainer):
         self._steps = settings.rollout_steps
         self._state = env.pin_state()
         self._rate, self._figures = torch.zeros((), device=env.device), torch.zeros(2, device=env.device)
-        self._update = Graphed(self._update_once, env.device, enabled=env.reward.built_in)
+        self._update = Graphed(env.device, enabled=env.reward.built_in)
         self._ever_had_gradient = False
 
     def advance(self, done: float) -> dict[str, float]:
         self.env.pin_state(self._state)
         set_learning_rate(self._optimiser, self._rate.fill_(self.learning_rate(done)))
-        self._update()
+        self._update(self._update_once)
         self.env.reward.verify()
         reward, gradient_norm = self._figures.tolist()
         if not np.isfinite(gradient_norm):

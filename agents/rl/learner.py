@@ -1,5 +1,6 @@
 """What all agents that learn in the env share: the split, the seeds, and the loop around a trainer."""
 
+import copy
 import logging
 import math
 from collections.abc import Callable
@@ -9,11 +10,13 @@ from typing import Any
 import torch
 
 from ...core.agent_settings import LearnerSettings
-from ...core.errors import SettingError
+from ...core.memory import require_memory
+from ...core.notes import note
 from ...core.options import settings
 from ...core.parallel import run_each
 from ...core.plugins import absolute
 from ...core.progress import progress
+from ...core.seeding import global_generators_kept
 from ...envs import BatchedEnv, Scenario
 from ...envs.interface import Interface, fit_interface, history_needed
 from ...features.catalogue import note_missing_ranges
@@ -29,7 +32,6 @@ from .workspace import Workspace
 logger = logging.getLogger(__name__)
 
 _FEWEST_TO_VALIDATE_ON = 10
-_LARGEST_ROLLOUT_BYTES = 8 * 2**30
 
 
 @settings
@@ -50,16 +52,16 @@ class Learner(LearnerSettings, Policy):
     def fit(self, scenario: Scenario, workspace: Workspace | None = None) -> Policy:
         interface = self.interface(scenario)
         note_missing_ranges(interface.features, scenario.market)
-        if (
-            size := 4 * self.lanes * self.rollout_steps * interface.rows * len(interface.assets)
-        ) > _LARGEST_ROLLOUT_BYTES:
-            raise SettingError(
-                f"A rollout would take {size / 2**30:.0f} GB. Use the shared network, or fewer --lanes."
-            )
+        inputs, steps = interface.rows * len(interface.assets), self.lanes * self.rollout_steps
+        require_memory(inputs * steps, "A rollout", "Use the shared network, or fewer --lanes.")
+        # Each of about four layers has weights, their gradient and Adam's two moments, and a value for each lane.
+        first, per_lane = (inputs, 1) if self.network == "flat" else (interface.rows, len(interface.assets))
+        network = 4 * self.hidden * (4 * (first + self.hidden) + self.lanes * per_lane)
+        require_memory(network, "The network", "Lower --hidden.")
         held_back = round(len(scenario.days) * self.validation)
         split = int(scenario.days[-held_back]) if held_back >= _FEWEST_TO_VALIDATE_ON else None
         if split is None and self.validation:
-            logger.warning("The window is too short to validate on, so the last checkpoint is kept.")
+            note("The window is too short to validate on, so the last checkpoint is kept.")
 
         learner = replace(self, reward=absolute(self.reward))
         jobs = [
@@ -93,6 +95,12 @@ class Training:
         self.best: dict[str, torch.Tensor] = {}
 
     def run(self) -> NetworkAgent:
+        with global_generators_kept():
+            return copy.copy(
+                self
+            )._run()  # The trainer goes with the copy, before the next seed builds its own.
+
+    def _run(self) -> NetworkAgent:
         learner, scenario = self.learner, self.scenario
         self.validator = (
             Validator(scenario.but(first=self.split), self.interface, learner.reward) if self.split else None

@@ -2,20 +2,45 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import torch
+from pydantic import BaseModel, Field
 from torch import Tensor
 
 from ...core.errors import RunError
 from ...core.plugin_records import as_spec, describe, require_same
 from ...core.seeding import seeded
+from ...core.settings import StoredDay
+from ...core.shell import as_typed
 from ...envs.actions import ActionMap
 from ...envs.interface import Interface
 from ...features import Feature
 from ...features.catalogue import built_in_feature
 from ..acting import Agent
 from .networks import Network, make_network
+
+
+class _Checkpoint(BaseModel, extra="allow"):
+    __pydantic_extra__: dict[str, float]  # pyright: ignore[reportIncompatibleVariableOverride]
+    steps: int
+    kept: bool
+
+
+class _Record(BaseModel):
+    """What `from_record` could take without an error, and then fail on."""
+
+    squashed: bool
+    log: list[_Checkpoint]
+    assets: list[str]
+    covariance: Literal["full", "summary"]
+    lookback: int = Field(ge=2, strict=True)
+    lag: int = Field(ge=0, strict=True)
+    with_cash: bool
+    long_short: bool
+    scaling: dict[str, tuple[float, float]]
+    benchmark: str | dict[str, float]
+    seen_until: StoredDay
 
 
 class NetworkAgent(Agent):
@@ -66,6 +91,7 @@ class NetworkAgent(Agent):
     def from_record(
         cls, record: dict[str, Any], tensors: dict[str, Tensor], plugins: Mapping[str, Feature]
     ) -> "NetworkAgent":
+        _Record.model_validate(record)
         interface = Interface(
             assets=tuple(record["assets"]),
             features=tuple(_restore_feature(entry, plugins) for entry in record["features"]),
@@ -102,7 +128,7 @@ def _restore_feature(entry: dict[str, Any], plugins: Mapping[str, Feature]) -> F
     if name not in plugins:
         raise RunError(
             f"This run needs the feature plug-in '{name}', and a run never imports code by itself. "
-            f"Add --features {as_spec(entry)}"
+            f"Add --features {as_typed(as_spec(entry))}"
         )
     require_same(entry, describe(plugins[name].function), "features")
     return plugins[name]

@@ -46,7 +46,10 @@ class Trainer:
     def restore(self, state: dict[str, Any]) -> None:
         for name, part in self.parts.items():
             part.load_state_dict(state["parts"][name])
-        self.env.state = State(*state["lanes"])
+        lanes = State(*state["lanes"])
+        # Format 1 kept one decision fewer. The weights that it led to stand in for it.
+        oldest = lanes.past_weights[:, lanes.past_targets.shape[1] :]
+        self.env.state = lanes._replace(past_targets=torch.cat([lanes.past_targets, oldest], 1))
         for name, value in state["reward"].items():
             setattr(self.env.reward.function, name, value)
         device = self.env.device

@@ -14,8 +14,7 @@ import torch
 from ...core.errors import RunError
 from ...core.files import staged
 from ...core.trees import read_tree, to_bytes
-
-RECORD, UNFINISHED = "run.json", "unfinished.json"
+from ..run_folder import UNFINISHED
 
 
 @dataclass(frozen=True)
@@ -58,17 +57,6 @@ class Workspace:
 
         folder = self.folder / "logs" / f"seed-{seed}"
         return SummaryWriter(str(folder), purge_step=after_step + 1, filename_suffix=f".{self._identity}")
-
-    def remove_other_trainings(self) -> None:
-        """Delete the checkpoints and logs of a run that this one has overwritten."""
-        for pattern in ("checkpoints/*-seed-*.safetensors", "logs/seed-*/events.out.tfevents.*"):
-            for path in self.folder.glob(pattern):
-                if self._identity not in path.name:
-                    path.unlink()
-        seeds = {path.stem.partition("-")[2] for path in self.checkpoint_files()}
-        for path in self.folder.glob("logs/seed-*"):
-            if path.stem not in seeds and (path.is_file() or not any(path.iterdir())):
-                path.unlink() if path.is_file() else path.rmdir()
 
     @property
     def _identity(self) -> str:

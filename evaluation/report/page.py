@@ -23,12 +23,12 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
 
 
-def render(result: Result, regressions: pd.DataFrame | None = None) -> str:
+def render(result: Result, notes: list[str], regressions: pd.DataFrame | None = None) -> str:
     verdict, rows = result.verdict, _rows(result)
     regressions = None if regressions is None else regressions.reset_index()
     return _TEMPLATES.get_template("page.html").render(
         verdict=verdict,
-        notes=result.notes,
+        notes=notes,
         window=describe_window(result),
         terms=describe_terms(result),
         source=result.scenario.market.source,

@@ -9,6 +9,7 @@ from ...agents import Policy, Run
 from ...agents.custom import CustomPolicy
 from ...core.config_files import toml_lines
 from ...core.options import values_of
+from ...core.units import with_units
 from ..result import Result
 
 _LIBRARIES = ("foliogym", "torch", "numpy", "pandas", "arch")
@@ -26,9 +27,10 @@ def config_text(result: Result) -> str:
         "assets": market.assets if market.assets != market.known_assets else None,
         "start": market.day(scenario.first + 1),
         "end": market.day(-1),
-        **values_of(scenario.terms),
+        **with_units(values_of(scenario.terms)),
         **(folds if settings.walk_forward else {}),
         "tuned_until": settings.tuned_until,
+        "max_gross": settings.max_gross,
         "seed": scenario.seed,
         "trials": result.trials,
         "in_sample": bool(result.metrics.in_sample.any()) or None,
@@ -51,7 +53,8 @@ def describe_policy(policy: Policy) -> str:
 
 def describe_software(result: Result) -> str:
     libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
-    return f"{libraries}, on {result.scenario.device}. Digest of the prices: {result.scenario.market.digest[:16]}."
+    closes, _, dates = result.scenario.market.digest.partition("-")
+    return f"{libraries}, on {result.scenario.device}. Digests of the closes and the dates: {closes[:16]}, {dates}."
 
 
 def _pairs(values: dict[str, Any]) -> str:

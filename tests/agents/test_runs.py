@@ -127,7 +127,7 @@ def test_a_run_is_not_overwritten_unasked(folder):
     [
         ("run.json", lambda data: data[:200], "damaged"),
         ("run.json", lambda data: b"[]", "damaged"),
-        ("run.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "newer"),
+        ("run.json", lambda data: data.replace(b'"format": 2', b'"format": 3'), "newer"),
         ("run.json", lambda data: data.replace(b"NetworkAgent", b"Popen"), "damaged"),
         ("*.safetensors", lambda data: data[:-9], "damaged"),
         ("*.safetensors", lambda data: data[:-9] + bytes(9 * [7]), "damaged"),

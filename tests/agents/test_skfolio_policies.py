@@ -51,7 +51,7 @@ def test_an_optimiser_is_a_policy_as_it_is_and_stays_unfitted():
 
 
 def test_assets_join_after_a_full_window_and_leave_at_once():
-    weights = weights_of("hrp:lookback=30", ragged(PRICES).assign(FLAT=1.0))
+    weights = backtest(ragged(PRICES).assign(FLAT=1.0), "hrp:lookback=30").decisions["hrp"]
     assert weights.A1.ne(0).idxmax() == PRICES.index[22 + 30]
     assert not weights.FLAT.any()
     assert weights.A3.iloc[-1] == 0

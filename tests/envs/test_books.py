@@ -3,18 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from samples import ragged, random_prices
-from scipy.optimize import brentq, minimize
+from scipy.optimize import minimize
+from share_count import count_shares
 
 from foliogym.core import SettingError
-from foliogym.core.settings import Terms
-from foliogym.envs import Scenario
-from foliogym.envs.lanes import Lanes
 from foliogym.evaluation import backtest
 from foliogym.markets import load_market
-
-CPU = torch.device("cpu")
 
 
 def flat(bars=12, assets=2):
@@ -23,20 +18,6 @@ def flat(bars=12, assets=2):
 
 def table(prices, rows):
     return pd.DataFrame(rows, prices.index[: len(rows)], prices.columns, dtype=float)
-
-
-def count_shares(prices, weights, rates, cash_rate=0.0, borrow_fee=0.0, lag=0):
-    """Wealth at each close, for complete prices and a dict of weights by decision row."""
-    shares, cash, wealth = np.zeros(prices.shape[1]), 1.0, []
-    for row in range(len(prices) - 1):
-        if row - lag in weights:
-            values, target = shares * prices[row], weights[row - lag]
-            total = cash + values.sum()
-            left = brentq(lambda m: m + rates @ np.abs(m * target - values) - total, 0, total, xtol=1e-15)  # noqa: B023
-            shares, cash = left * target / prices[row], left * (1 - target.sum())
-        cash = cash * (1 + cash_rate) + borrow_fee * np.minimum(shares, 0) @ prices[row]
-        wealth.append(cash + shares @ prices[row + 1])
-    return np.array(wealth)
 
 
 def test_swapping_the_whole_book_has_a_closed_form():
@@ -93,64 +74,24 @@ def test_long_short_books_agree_with_a_count_of_shares(seed):
         rebalance=every,
     )
     periods = market.periods_per_year
-    decided = {row: targets[row] for row in range(0, 60, every)}
-    expected = count_shares(market.prices, decided, rates, 1.04 ** (1 / periods) - 1, 0.1 / periods, lag)
+    decided = {row + lag: targets[row] for row in range(0, 60, every)}
+    expected = count_shares(market.prices, decided, rates, 1.04 ** (1 / periods) - 1, 0.1 / periods).wealth
     np.testing.assert_allclose((1 + result.returns["weights"]).cumprod(), expected, rtol=1e-10)
 
 
-def random_terms(rng):
-    limits = {"min_weight": {"A0": 0.1}, "max_weight": 0.45} if rng.random() < 0.5 else {}
-    schedule = ["daily", "daily", "weekly", "monthly", 3][rng.integers(5)]
-    return Terms(
-        cost_bps=rng.uniform(0, 200),
-        lag=rng.integers(4),
-        rebalance=schedule,
-        cash_rate=0.05,
-        borrow_fee=0.2,
-        **limits,
-    )
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_replaying_a_plan_equals_stepping_it(seed):
-    rng = np.random.default_rng(seed)
-    market = load_market(ragged(random_prices(120, 5, seed)) if seed % 4 else random_prices(120, 5, seed))
-    scenario = Scenario(market, random_terms(rng), 5, 119, CPU)
-    shape = (len(scenario.days), 5)
-    targets = rng.normal(0.1, 0.3, shape) if seed % 2 else rng.dirichlet(np.ones(6), shape[0])[:, :5]
-    book = scenario.replay(targets)
-    wealth, trades = book.growth.cumprod(0).numpy(), scenario.days + scenario.terms.lag - 5
-    drifted = scenario.broker.holdings_at(np.arange(5, 120), book.weights)
-
-    lanes = Lanes(scenario, gross_exposure=4 if seed % 2 else 1)
-    state = lanes.start(1, rng)
-    for decision, until in enumerate([*trades[1:], len(wealth)]):
-        # The policy must see the holdings of its own day, never those of the day of its trade.
-        torch.testing.assert_close(
-            lanes.seen_holdings(state)[0], drifted[scenario.days[decision] - 5], atol=1e-11, rtol=0
-        )
-        state, step = lanes.step(state, torch.tensor(targets[decision : decision + 1]))
-        torch.testing.assert_close(step.weights[0], book.weights[trades[decision]], atol=1e-11, rtol=0)
-        assert step.wealth.item() == pytest.approx(
-            wealth[until - 1] / (wealth[trades[0] - 1] if trades[0] else 1), rel=1e-10
-        )
-
-
-def test_a_halted_position_keeps_its_shares_and_the_rest_is_fully_invested():
+def test_a_halted_position_keeps_its_shares_and_nothing_is_bought_in_its_place():
     prices = random_prices(40, 4)
     prices.iloc[10:16, 2] = np.nan
     result = backtest(prices, ["random"], cost_bps=100)
-    weights, wealth = (
-        result.weights["random"],
-        (1 + result.returns["random"]).cumprod().shift(fill_value=1).to_numpy(),
-    )
+    weights, returns = result.weights["random"], result.returns["random"].to_numpy()
     last_prices = prices.ffill().to_numpy()
-    gross = (weights * last_prices[1:] / last_prices[:-1]).sum(axis=1)
-    after_cost = wealth * (1 + result.returns["random"].to_numpy()) / gross
+    gross = 1 + (weights * (last_prices[1:] / last_prices[:-1] - 1)).sum(axis=1)
+    after_cost = (1 + returns).cumprod() / gross
     shares = weights["A2"] * after_cost / last_prices[:-1, 2]
     np.testing.assert_allclose(shares.iloc[9:16], shares.iloc[9], rtol=1e-11)
-    np.testing.assert_allclose(weights.sum(axis=1), 1, atol=1e-12)
     assert shares.iloc[16] != pytest.approx(shares.iloc[9])
+    assert (weights - result.decisions["random"]).drop(columns="A2").max(axis=None) < 1e-12
+    assert weights.sum(axis=1).max() <= 1 + 1e-12
 
 
 def test_a_delisted_position_turns_to_cash_once_at_its_last_price():
@@ -160,7 +101,7 @@ def test_a_delisted_position_turns_to_cash_once_at_its_last_price():
     assert result.metrics.final_wealth["hold"] == pytest.approx(1.5)
     assert (result.weights["hold"]["A1"].iloc[4:14] == 2 / 3).all()
     assert not result.weights["hold"]["A1"].iloc[14:].any()
-    assert "A1 on 2015-01-21" in result.notes[0]
+    assert "A1 on 2015-01-21" in result.notes[-1]
 
 
 def test_ruin_ends_the_book():
@@ -170,7 +111,7 @@ def test_ruin_ends_the_book():
         result = backtest(prices, ["fixed:A0=1,A1=-1"], cost_bps=0, rebalance=schedule)
         assert list(result.returns["fixed"]) == [0, 0, -1, 0, 0]
         assert result.metrics.loc["fixed", ["final_wealth", "max_drawdown"]].tolist() == [0, 1]
-        assert "lost everything" in result.notes[0]
+        assert "lost everything" in result.notes[-1]
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -195,6 +136,7 @@ def test_limits_give_the_nearest_allowed_weights(seed):
     ("limits", "message"),
     [
         ({"max_weight": 0.1}, "room for only 50%"),
+        ({"min_weight": -5}, "fraction"),
         ({"min_weight": 0.3}, "adds up to 150%"),
         ({"min_weight": "A1=0.5", "max_weight": 0.4}, "below the minimum for A1"),
         ({"max_weight": 25}, "fraction"),

@@ -160,7 +160,6 @@ def test_rounding_never_borrows_or_sells_short(market):
     ("holdings", "message"),
     [
         ({"ZZ": 1}, "Unknown asset"),
-        ({"A3": 1}, "no price for A3"),
         ({"A0": 60, "A1": 40}, "Write 0.25"),
         (pd.DataFrame({"asset": ["A0"], "shares": [1]}), "not quotes"),
         (pd.DataFrame({"asset": ["A0"], "shares": [1], "price": [9]}), "no price for A1, A2, A4"),
@@ -172,6 +171,68 @@ def test_bad_holdings_are_refused(holdings, message):
         allocate(PRICES, "equal", holdings=holdings)
 
 
-def test_a_last_row_without_a_recently_traded_asset_is_refused():
-    with pytest.raises(DataError, match="no price for A2"):
-        allocate(PRICES[:192], "equal")
+def test_an_order_without_a_price_stays_open_and_is_given_at_the_next_one(caplog):
+    prices = random_prices(40, 2).set_axis(pd.date_range("2021-07-01", periods=40))
+    prices.loc[prices.index.day_of_week > 4, "A0"] = np.nan
+    terms = {"holdings": {"A0": 0.9, "A1": 0.1}, "rebalance": "monthly", "cost_bps": 0}
+    sunday, monday, tuesday = (
+        allocate(prices, "fixed:A0=0.5,A1=0.5", end=f"2021-08-0{day}", **terms) for day in (1, 2, 3)
+    )
+    assert "2021-08-01 has no price for A0" in caplog.text
+    assert sunday.due and sunday.orders.value.tolist() == [0, 0] and sunday.off_target == pytest.approx(0.4)
+    assert monday.due and monday.orders.value.tolist() == pytest.approx([-0.4, 0.4])
+    assert not tuesday.due and not tuesday.orders.value.any()
+
+
+def test_a_held_asset_with_no_price_funds_nothing():
+    orders = allocate(PRICES, "fixed:A0=1", holdings={"A3": 0.7}, cost_bps=0).orders
+    assert orders.value.tolist() == pytest.approx([0.3, 0, 0, 0, 0])
+
+
+@pytest.mark.parametrize("policy", ["fixed:A0=0.7,A1=0.3", PPO])
+def test_a_day_on_which_the_policy_does_not_trade_gives_no_orders_unless_asked_now(market, policy):
+    terms = {"holdings": {"A0": 0.5, "A1": 0.5}, "rebalance": "yearly", "cost_bps": 0}
+    waiting, now = (allocate(market, policy, now=now, **terms) for now in (False, True))
+    assert not waiting.due and not waiting.orders.value.any() and waiting.off_target > 0.19
+    assert now.due and now.off_target == pytest.approx(0, abs=1e-12)
+    np.testing.assert_allclose(now.orders.value, now.weights - [0.5, 0.5, 0, 0, 0], atol=1e-12)
+    np.testing.assert_allclose(waiting.weights, now.weights)
+
+
+@pytest.mark.parametrize(("end", "due"), [("2015-10-01", True), ("2015-10-15", False)])
+def test_a_past_ruin_decides_nothing(end, due):
+    prices = random_prices(260, 2, drift=0, noise=0)
+    prices.iloc[30:, 0] = 350
+    allocation = allocate(prices, "fixed:A0=-1,A1=1", rebalance="quarterly", end=end)
+    assert (allocation.weights.tolist(), allocation.due) == ([-1, 1], due)
+
+
+def test_parts_of_shares_and_the_distance_from_the_target(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    random_prices(30, 2).to_csv("prices.csv")
+    (tmp_path / "held.csv").write_text("asset,shares,price\nA0,0.2,40000\nA1,0,12000\n")
+    line = [
+        "allocate",
+        "equal",
+        "--data",
+        "prices.csv",
+        "--holdings",
+        "held.csv",
+        "--cash",
+        "2000",
+        "--cost-bps",
+        "0",
+    ]
+    main(line)
+    assert "The book ends 50.00% from its target" in capsys.readouterr().out
+    main([*line, "--fractional", "--out", "orders.csv"])
+    assert "The book ends 0.00% from its target" in capsys.readouterr().out
+    assert pd.read_csv("orders.csv").order_shares.tolist() == pytest.approx([-0.075, 5000 / 12000])
+
+
+def test_rounding_passes_no_cap(market):
+    held = pd.DataFrame({"shares": 0, "price": [200, 1, 1, 1, 1]}, market.assets)
+    orders = allocate(
+        market, "fixed:A0=0.6,A1=0.4", holdings=held, cash=1000, max_weight=0.35, cost_bps=0
+    ).orders
+    assert orders.shares.tolist() == [1, 350, 0, 0, 0]

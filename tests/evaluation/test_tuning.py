@@ -45,7 +45,7 @@ def test_a_resumed_study_equals_an_unbroken_one(tmp_path):
     assert (tmp_path / "trials" / "00012.json").stat().st_mtime_ns == written
     with pytest.raises(RunError, match="differs in its cost_bps"):
         tune(PRICES, "eg", ETA, out=tmp_path, cost_bps=1)
-    (tmp_path / "study.json").write_text(json.dumps({"format": 2}))
+    (tmp_path / "study.json").write_text(json.dumps({"format": 3}))
     with pytest.raises(RunError, match="newer foliogym"):
         tune(PRICES, "eg", ETA, out=tmp_path)
 

@@ -59,12 +59,13 @@ def test_characteristics_match_their_definitions():
 
 
 def test_a_pure_spread_and_idle_days_are_measured():
-    bars = as_ohlcv(random_prices(300, 2, drift=0, noise=0))
+    closes = random_prices(300, 2, drift=0, noise=0)
+    closes.iloc[::2] += 0.5
+    bars = as_ohlcv(closes)
     idle = bars.date.isin(bars.date.unique()[-11:])
     market = load_market(bars.assign(high=100.5, low=99.5, open=100.0, volume=bars.volume.mask(idle, 0)))
     found = characteristics(market, np.array([299])).iloc[0]
     assert (found.bidaskhl_21d, found.zero_trades_21d) == pytest.approx((0.01, 0.5))
-    assert np.isnan(found.rskew_21d)
 
 
 def test_characteristics_do_not_look_ahead_and_wait_for_a_year_of_prices():

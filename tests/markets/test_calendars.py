@@ -87,7 +87,7 @@ def test_a_calendar_that_changes_is_annualised_by_the_window():
     first = market.dates.get_loc("2020-12-31")
     assert (market.until(first).periods_from(0), market.periods_from(first)) == (261, 365)
     assert market.periods_from(0) == market.periods_per_year
-    cash = cash_series(0.05, market, first, OutsideSeries())
+    cash = cash_series(0.05, None, market, first, OutsideSeries())
     assert cash[-1] / cash[first] == pytest.approx(1.05)
 
 
@@ -162,6 +162,6 @@ def test_an_outside_value_is_used_only_from_the_day_it_was_known():
 def test_a_cash_rate_in_a_file_with_percent_signs(tmp_path):
     months = pd.date_range("2019-12-01", "2021-12-01", freq="MS")
     pd.DataFrame({"rate": "3,0 %"}, months).to_csv(tmp_path / "bills.csv", sep=";")
-    assert cash_series(f"{tmp_path / 'bills.csv'}:rate", load_market(STOCK), 0, OutsideSeries())[
+    assert cash_series(f"{tmp_path / 'bills.csv'}:rate", None, load_market(STOCK), 0, OutsideSeries())[
         261
     ] == pytest.approx(1.03)

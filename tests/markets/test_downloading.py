@@ -2,7 +2,6 @@
 
 import sys
 import time
-import types
 
 import pandas as pd
 import pytest
@@ -20,9 +19,8 @@ CLOSE = random_prices(60, 1)["A0"].rename_axis("Date")
 
 
 @pytest.fixture(autouse=True)
-def yahoo(monkeypatch, tmp_path):
-    stand_in = Yahoo(CLOSE)
-    monkeypatch.setitem(sys.modules, "yfinance", types.SimpleNamespace(download=stand_in.download))
+def yahoo(monkeypatch, tmp_path, tmp_path_factory):
+    stand_in = Yahoo(CLOSE, monkeypatch, tmp_path_factory.mktemp("yfinance"))
     monkeypatch.setattr(time, "sleep", lambda seconds: None)
     monkeypatch.chdir(tmp_path)
     return stand_in
@@ -34,15 +32,60 @@ def test_the_file_holds_each_ticker_up_to_the_last_day(yahoo, name):
     market = download("na, gc=f", name, start="2015-01-05", end="2015-02")
     saved = load_market(name)
     assert (saved.digest, saved.source) == (market.digest, market.source)
-    assert saved.close["NA"].to_dict() == (2 * CLOSE["2015-01-05":"2015-02-27"]).to_dict()
+    assert saved.close["NA"].to_dict() == CLOSE["2015-01-05":"2015-02-27"].to_dict()
+    assert saved.columns["money_volume"]["NA"].tolist() == pytest.approx(18 * saved.close["NA"].to_numpy())
     assert saved.close["GC=F"].first_valid_index() == pd.Timestamp("2015-02-02")
-    assert list(saved.columns) == ["open", "high", "low", "volume"]
+    assert list(saved.columns) == ["open", "high", "low", "volume", "money_volume"]
 
 
 def test_only_failed_tickers_are_tried_again(yahoo):
-    yahoo.failures, yahoo.errors = {"B": 1}, [ConnectionError("reset")]
-    assert download(["A", "B"], "p.csv").complete
-    assert yahoo.asked == [["A", "B"], ["A", "B"], ["B"]]
+    yahoo.errors = [ConnectionError("reset")]
+    yahoo.failures["B"] = 2  # yfinance would answer the second try from its cache.
+    assert download(["A", "B"], "p.csv", end="2015-03").complete
+    assert yahoo.asked == ["A", "B", "A", "B", "B"]
+
+
+@pytest.mark.parametrize(
+    ("ticker", "zone", "now", "last_day"),
+    [
+        ("NY", "America/New_York", "2015-03-25 18:00", "2015-03-25"),
+        ("NY", "America/New_York", "2015-03-25 15:00", "2015-03-24"),
+        ("TOKYO", "Asia/Tokyo", "2015-03-26 07:00", "2015-03-25"),
+        ("TOKYO", "Asia/Tokyo", "2015-03-25 10:00", "2015-03-24"),
+    ],
+)
+def test_the_latest_close_is_taken_and_a_bar_under_way_is_not(
+    yahoo, monkeypatch, ticker, zone, now, last_day
+):
+    yahoo.zone = zone
+    monkeypatch.setattr(
+        "foliogym.markets.download._now", lambda: pd.Timestamp(now, tz=zone).tz_convert("UTC")
+    )
+    assert download(ticker, "p.csv").day(-1) == last_day
+
+
+def test_a_negative_adjusted_close_costs_only_its_own_days(yahoo, caplog):
+    yahoo.adjusted["B"] = lambda close: close.mask(close.index <= "2015-01-09", -1)
+    close = download("A B", "p.csv").close
+    assert (close.A.count(), close.B.first_valid_index()) == (60, pd.Timestamp("2015-01-12"))
+    assert "B is zero or less until 2015-01-09" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda table: table.assign(signal=1),
+        lambda table: table.pivot(index="date", columns="tic", values="close").reset_index(),
+        lambda table: table.assign(close=table.close.mask(table.index == 9, 40)),
+    ],
+)
+def test_a_file_with_anything_of_the_users_is_kept(tmp_path, edit):
+    download("A", "p.csv")
+    edit(pd.read_csv("p.csv")).to_csv("p.csv", index=False)
+    before = (tmp_path / "p.csv").read_bytes()
+    with pytest.raises(DataError, match="--overwrite"):
+        download("A", "p.csv")
+    assert (tmp_path / "p.csv").read_bytes() == before
 
 
 @pytest.mark.parametrize("failing", ["B", "A, B"])

@@ -205,6 +205,7 @@ def test_open_high_and_low_are_scaled_to_the_adjusted_close(file):
         "high": [52, 52],
         "low": [48, 48],
         "volume": [7, 14],
+        "money_volume": [700, 700],
     }
 
 

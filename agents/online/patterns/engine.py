@@ -56,7 +56,9 @@ def play(panel: Panel, scenario: Scenario) -> np.ndarray:
     market, device, days = scenario.market, scenario.device, panel.days_to_run(scenario)
     returns = Returns(torch.tensor(filled_relatives(market) - 1, device=device))
     relatives = torch.tensor(market.relatives, device=device)
-    listed, first_price = torch.tensor(market.listed, device=device), market.tradable.argmax(axis=0)
+    # To an expert that shuns risk, a price that has stopped would look safe.
+    eligible = market.active if any(panel.risks) else market.listed
+    listed, first_price = torch.tensor(eligible, device=device), market.tradable.argmax(axis=0)
     born = torch.tensor(first_price, device=device)
 
     portfolios = np.empty((len(days), len(market.assets)))
@@ -65,7 +67,7 @@ def play(panel: Panel, scenario: Scenario) -> np.ndarray:
         for block in _blocks(panel, days, len(market.assets), room_on(device)):
             today = torch.tensor(days[block], device=device)
             ages = torch.where(listed[today], today.unsqueeze(1) - born, -1)
-            even = torch.tensor(equal_weights(market.listed[days[block]]), device=device)
+            even = torch.tensor(equal_weights(eligible[days[block]]), device=device)
             advice = _advice(panel, returns, today, int(days[block][-1]), ages, even)
 
             gains = (advice @ (relatives[today + 1] - 1).unsqueeze(2)).squeeze(2).log1p()

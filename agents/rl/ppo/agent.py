@@ -69,7 +69,8 @@ class PPOTrainer(SB3Trainer):
         super().__init__(settings, env, self._ppo, self._ppo.policy.network)
 
     def advance(self, done: float) -> dict[str, float]:
-        self._ppo.clip_range = lambda _: scheduled(*self._clip_ranges, done)
+        clip_range = scheduled(*self._clip_ranges, done)
+        self._ppo.clip_range = lambda _: clip_range
         return super().advance(done)
 
     def mean_reward(self) -> float:

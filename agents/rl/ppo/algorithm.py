@@ -14,6 +14,13 @@ from .rollouts import Collector, TensorBuffer
 from .updates import STATISTICS, Updater
 
 
+class _Flags(torch.Tensor):
+    """A tensor that NumPy's functions take too, as Stable-Baselines3's callbacks expect of `dones`."""
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
+        return function(*(one.cpu().numpy() if one is self else one for one in arguments), **keywords)
+
+
 class TensorPPO(PPO):
     """PPO for an unwrapped `PortfolioVecEnv`, on that env's device.
 
@@ -37,10 +44,14 @@ class TensorPPO(PPO):
             raise SettingError("TensorPPO has no use_sde. Stock PPO has, and runs on the same env.")
         if isinstance(env, PortfolioVecEnv):
             kwargs["device"] = env.batch.device
-        kwargs["policy_kwargs"] = {
-            "optimizer_kwargs": {"eps": 1e-5, "fused": True},
-            **kwargs.get("policy_kwargs", {}),
-        }
+        policy_kwargs = dict(kwargs.get("policy_kwargs") or {})
+        if policy == "MlpPolicy":
+            policy, policy_kwargs = PortfolioPolicy, {"network": "flat", "hidden": 64} | policy_kwargs
+        if not (isinstance(policy, type) and issubclass(policy, PortfolioPolicy)):
+            raise SettingError("TensorPPO takes PortfolioPolicy or 'MlpPolicy'. Stock PPO takes any policy.")
+        if policy_kwargs.get("optimizer_class", torch.optim.Adam) is torch.optim.Adam:
+            policy_kwargs.setdefault("optimizer_kwargs", {"eps": 1e-5, "fused": True})
+        kwargs["policy_kwargs"] = policy_kwargs
         self.reward_scale: float | None = None if scale_reward else 1.0
         self.bfloat16 = bfloat16
         self._collector: Collector | None = None
@@ -69,7 +80,7 @@ class TensorPPO(PPO):
                 {
                     "actions": buffer.actions[step],
                     "rewards": buffer.rewards[step],
-                    "dones": buffer.dones[step],
+                    "dones": buffer.dones[step].as_subclass(_Flags),
                 }
             )
             if not callback.on_step():

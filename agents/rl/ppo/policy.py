@@ -8,9 +8,14 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
+from ....core.errors import SettingError
 from ..networks import Network, make_network
 
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+_OF_STOCK_NETWORKS = {
+    *("net_arch", "activation_fn", "ortho_init"),
+    *("features_extractor_class", "features_extractor_kwargs", "share_features_extractor"),
+}
 
 
 class _Outputs(nn.Module):
@@ -34,6 +39,11 @@ class PortfolioPolicy(ActorCriticPolicy):
     """A Gaussian policy around the shared or the flat network. Stock PPO and A2C take it too."""
 
     def __init__(self, *args: Any, network: str = "shared", hidden: int = 32, **kwargs: Any) -> None:
+        for name in sorted(kwargs.keys() & _OF_STOCK_NETWORKS):
+            raise SettingError(
+                f"PortfolioPolicy builds its own network, from `network` and `hidden`, and cannot use {name}. "
+                "Stock PPO with 'MlpPolicy' can, and runs on the same env."
+            )
         self._kind, self._hidden = network, hidden
         super().__init__(*args, **kwargs)
 
@@ -57,4 +67,8 @@ class PortfolioPolicy(ActorCriticPolicy):
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # pyright: ignore[reportCallIssue]
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | {"network": self._kind, "hidden": self._hidden}
+        stock = super()._get_constructor_parameters()
+        return {name: stock[name] for name in stock.keys() - _OF_STOCK_NETWORKS} | {
+            "network": self._kind,
+            "hidden": self._hidden,
+        }

@@ -59,7 +59,7 @@ class Collector:
         self._row = torch.zeros(1, dtype=torch.int64, device=env.device)
         self._unfinished = torch.zeros(2, env.num_envs, device=env.device)
         # A plug-in may keep its state where a replayed recording would not update it.
-        self._step = Graphed(self._step_once, env.device, enabled=env.reward.built_in)
+        self._step = Graphed(env.device, enabled=env.reward.built_in)
 
     @torch.no_grad()
     def begin(self) -> None:
@@ -71,7 +71,7 @@ class Collector:
 
     @torch.no_grad()
     def step(self) -> None:
-        self._step()
+        self._step(self._step_once)
 
     @torch.no_grad()
     def finish(self, reward_scale: Tensor | float = 1) -> None:

@@ -1,5 +1,6 @@
 """PPO's update: Stable-Baselines3's arithmetic, with nothing read back from the device on the way."""
 
+import weakref
 from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import nullcontext
@@ -24,7 +25,10 @@ class Updater:
     """Takes gradient steps on a model's rollout."""
 
     def __init__(self, model: "TensorPPO") -> None:
-        self._model, self._device = model, model.device
+        self._model: TensorPPO = weakref.proxy(
+            model
+        )  # The model owns this, and must be freed without a search.
+        self._device = model.device
         self._parameters = list(model.policy.parameters())
         self._size = model.n_steps * model.n_envs
         self._clip_range = torch.zeros((), device=model.device)
@@ -34,15 +38,21 @@ class Updater:
         self._chosen = torch.zeros(min(model.batch_size, self._size), dtype=torch.int64, device=model.device)
         self._observations = model.buffer.observations.to(torch.bfloat16 if model.bfloat16 else torch.float32)
         self._beside: Executor | None = None
-        self._step_on_chosen = Graphed(lambda: self._step(self._chosen), model.device)
+        self._recorded_with: tuple[object, ...] = ()
 
     def run(self, learning_rate: float, clip_range: float, value_range: float) -> Tensor:
         """All epochs over the rollout. Gives the means of `STATISTICS`."""
+        model, optimiser = self._model, self._model.policy.optimizer
+        # A recording holds these as constants, and a callback may have changed one.
+        constants = model.ent_coef, model.vf_coef, model.max_grad_norm, model.normalize_advantage
+        if constants != self._recorded_with:
+            self._graph = Graphed(self._device, enabled="capturable" in optimiser.defaults)
+            self._recorded_with = constants
         self._clip_range.fill_(clip_range)
         self._value_range.fill_(value_range)
         self._totals.zero_()
         self._observations.copy_(self._model.buffer.observations)  # In float32 they are one tensor.
-        set_learning_rate(self._model.policy.optimizer, self._learning_rate.fill_(learning_rate))
+        set_learning_rate(optimiser, self._learning_rate.fill_(learning_rate))
         # A flat actor and critic are equal work, and cores that each take one need not pass activations around.
         flat = isinstance(self._model.policy.network, FlatNetwork)
         halves = flat and self._device.type == "cpu" and len(self._chosen) >= _WORTH_A_THREAD
@@ -60,7 +70,7 @@ class Updater:
                     self._step(chosen)
                 else:
                     self._chosen.copy_(chosen)
-                    self._step_on_chosen()
+                    self._graph(lambda: self._step(self._chosen))
             limit = self._model.target_kl
             if limit and self._totals[_DIVERGENCE] - divergence_before > 1.5 * limit * (steps - steps_before):
                 break

@@ -1,0 +1,44 @@
+"""Finding a series that knows the coming returns too well to have been known before them."""
+
+import numpy as np
+import pandas as pd
+
+from ..markets import Market
+
+# By bars ahead. Honest signals correlate under 0.1 with the next bar. Slow ones drift into more by chance.
+_BELIEVABLE = {1: 0.3, 5: 0.5, 21: 0.6}
+_MOST_ASSETS = 100
+
+
+def foresight(values: np.ndarray, market: Market) -> str | None:
+    """The evidence, if the values or their changes foretell some asset's return beyond belief and chance."""
+    columns = np.arange(0, len(market.assets), -(-len(market.assets) // _MOST_ASSETS))
+    level = pd.DataFrame(values[:, columns])
+    prices = pd.DataFrame(np.where(market.tradable, market.prices, np.nan)[:, columns])
+    signals = {"it": level.rank(pct=True), "its change": level.diff().rank(pct=True)}
+    for bars, believable in _BELIEVABLE.items():
+        coming = (prices.shift(-bars) / prices).rank(pct=True)
+        # An asset that accrues, as a bill fund does, is foretold by its own past.
+        own_past = np.nan_to_num(np.abs(_correlations(coming.shift(bars), coming)[0]))
+        for name, signal in signals.items():
+            correlations, count = _correlations(signal, coming)
+            chance = (3 + np.log10(len(columns))) / np.sqrt(np.maximum(count / bars, 1))
+            beyond = np.abs(np.arctanh(correlations.clip(-0.9999, 0.9999))) - chance > np.arctanh(
+                np.minimum(believable + np.maximum(own_past - chance, 0), 0.99999)
+            )
+            if (beyond := beyond & (count >= 10 * bars)).any():
+                at = int(np.where(beyond, np.abs(correlations), 0).argmax())
+                span = "bar" if bars == 1 else f"{bars} bars"
+                return f"{name} correlates {correlations[at]:.2f} with {market.assets[columns[at]]}'s return over the next {span}"
+    return None
+
+
+def _correlations(left: pd.DataFrame, right: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Column by column over the rows that both have, and the number of those rows."""
+    both = left.notna().to_numpy() & right.notna().to_numpy()
+    count = both.sum(axis=0)
+    with np.errstate(all="ignore"):
+        x, y = (np.where(both, table.to_numpy(), 0) for table in (left, right))
+        x, y = ((table - table.sum(axis=0) / count) * both for table in (x, y))
+        spread = np.sqrt((x * x).sum(axis=0) * (y * y).sum(axis=0))
+        return np.where(spread > 1e-9, (x * y).sum(axis=0) / spread, np.nan), count
