@@ -5,14 +5,15 @@ from collections.abc import Mapping
 import pandas as pd
 
 from ..evaluation.display import FACTORS, FORECASTS, Column
-from ..evaluation.factor_models import LAGS
+from ..evaluation.newey_west import LAGS
 from .printing import figures_table, print_table
 
 
 def print_factors(tables: Mapping[str, pd.DataFrame]) -> None:
     months = tables["factors"]["months"].max()
     print(
-        f"\nFactor regressions on {months} months. Alpha is a year's; t has Newey-West errors with {LAGS} lags."
+        f"\nFactor regressions on {months} months. Alpha is a year's; t has Newey-West errors with {LAGS} lags, "
+        "corrected for the number of months."
     )
     _print(tables["factors"], FACTORS)
     if len(tables["forecasts"]):

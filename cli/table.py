@@ -21,7 +21,7 @@ def print_result(result: Result) -> None:
     if width_of(tables[0]) > out.width:
         tables = [_table(metrics, OWN), _table(metrics, RELATIVE)]
     if result.policies:
-        tables.append(_table(metrics.join(verdict.table).iloc[:-1], LUCK))
+        tables.append(_table(metrics.join(verdict.table), LUCK))
     for table in tables:
         print_table(table)
     for label, seeds in result.seeds.groupby(level="policy", sort=False):
@@ -32,7 +32,8 @@ def print_result(result: Result) -> None:
         )
     out.print(
         "\nFigures are a year's, after costs. Lead is log growth over the benchmark's, from Low to High with 95% "
-        f"confidence. DSR is the deflated Sharpe ratio (trials: {verdict.trials:,}). Break-even is the cost in bp "
+        f"confidence. DSR is the deflated Sharpe ratio (trials: {verdict.trials:,}). It is over cash, so read it "
+        "beside the benchmark's. Break-even is the cost in bp "
         "at which the lead is zero, and Delayed is the lead when traded a bar later.",
         soft_wrap=True,
     )

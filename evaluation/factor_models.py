@@ -1,7 +1,5 @@
 """Regressions of returns on factors, and of realised returns on predicted ones."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -10,6 +8,7 @@ from ..agents.hedge.portfolio import HedgePortfolio
 from ..core.errors import DataError
 from ..core.notes import note
 from .factor_files import Factors, monthly_returns, read_factors
+from .newey_west import LAGS, newey_west
 from .result import Result
 
 MODELS = {
@@ -19,7 +18,6 @@ MODELS = {
     "Carhart": ("market", "smb", "hml", "mom"),
     "FF5": ("market", "smb", "hml", "rmw", "cma"),
 }
-LAGS = 6
 MONTHS = 12
 _FEWEST_MONTHS = 12
 _NO_RISK = 1e-13
@@ -50,14 +48,6 @@ def factor_regressions(
     result = pd.DataFrame(rows).T.rename_axis(["policy", "model"]).astype({"months": int})
     last = ["treynor", "r_squared", "months"]
     return result[[*result.columns.drop(last), *last]]
-
-
-def newey_west(returns: pd.Series, factors: pd.DataFrame, lags: int = LAGS) -> Any:
-    """statsmodels' regression on a constant, `alpha`, and the factors, over the months that have both."""
-    from statsmodels.regression.linear_model import OLS
-
-    regressors = factors.reindex(returns.index).assign(alpha=1.0)
-    return OLS(returns, regressors, missing="drop").fit(cov_type="HAC", cov_kwds={"maxlags": lags})
 
 
 def predictive_regression(forecasts: pd.DataFrame, lags: int = LAGS) -> pd.Series:

@@ -12,6 +12,7 @@ FEWEST_BARS = 30
 ROUNDING = 1e-7
 """A lead that never passes this on any bar is the noise of float32 weights."""
 _MOST_COUNTS = 2_000_000
+_WAVES_FOR_CORRELATION = 250
 _NORMAL = NormalDist()
 
 
@@ -26,7 +27,8 @@ def bootstrap_leads(leads: np.ndarray, contenders: np.ndarray, seed: int = 0) ->
     """Test each column of `leads`, (bars, policies), for a mean above zero.
 
     The p-values of the `contenders`, a mask, hold for them all at once (Romano and Wolf's step-down
-    max-t). The other columns get an interval and no p-value.
+    max-t). The other columns get an interval and no p-value. On short samples the bootstrap alone is too
+    confident, so a cosine test is made as well, and the larger p-value and the wider interval are given.
     """
     bars, count = leads.shape
     low, high = np.full(count, np.nan), np.full(count, np.nan)
@@ -38,11 +40,46 @@ def bootstrap_leads(leads: np.ndarray, contenders: np.ndarray, seed: int = 0) ->
 
     leads = leads[:, differs]
     mean, spread = leads.mean(axis=0), np.maximum(leads.std(axis=0), 1e-15)
-    resampled = _resampled_ratios((leads - mean) / spread, seed)
-    high[differs], low[differs] = mean - spread * np.quantile(resampled, [LEVEL / 2, 1 - LEVEL / 2], axis=0)
-    tested = contenders[differs]
-    p_value[differs & contenders] = _step_down((mean / spread)[tested], resampled[:, tested])
+    standardised, ratios, tested = (leads - mean) / spread, mean / spread, contenders[differs]
+    resampled, cosine = _resampled_ratios(standardised, seed), _cosine_test(standardised, ratios, seed)
+    below, above = np.quantile(resampled, [LEVEL / 2, 1 - LEVEL / 2], axis=0)
+    low[differs] = mean - spread * np.maximum(above, cosine.margin)
+    high[differs] = mean - spread * np.minimum(below, -cosine.margin)
+    p_value[differs & contenders] = np.maximum(
+        _step_down(ratios[tested], resampled[:, tested]),
+        _step_down(cosine.scores[tested], cosine.null[:, tested]),
+    )
     return LeadTest(low, high, p_value)
+
+
+class _CosineTest(NamedTuple):
+    scores: np.ndarray
+    """Each mean's t-value, as the normal score that is equally rare."""
+    null: np.ndarray
+    """Normal scores with the columns' correlation: (draws, columns)."""
+    margin: np.ndarray
+    """Half the width of each confidence interval."""
+
+
+def _cosine_test(standardised: np.ndarray, means: np.ndarray, seed: int) -> _CosineTest:
+    """The equal-weighted cosine test of Lazarus, Lewis, Stock and Watson (2018).
+
+    A mean's error is judged by the series' slowest waves alone. Short-lived autocorrelation is then allowed for,
+    and Student's t allows for how few of those waves there are.
+    """
+    from scipy import fft, special
+
+    bars = len(standardised)
+    freedom = int(0.4 * bars ** (2 / 3))
+    waves = np.asarray(fft.dct(standardised, axis=0, norm="ortho"))[
+        1 : max(freedom, _WAVES_FOR_CORRELATION) + 1
+    ]
+    errors = np.maximum(np.sqrt((waves[:freedom] ** 2).mean(axis=0) / bars), 1e-15)
+    null = np.random.default_rng(seed).standard_normal((RESAMPLES, len(waves))) @ waves
+    null = (null - null.mean(axis=0)) / np.maximum(null.std(axis=0), 1e-15)
+    tails = np.maximum(special.stdtr(freedom, -np.abs(means) / errors), 1e-300)
+    scores = -np.sign(means) * special.ndtri(tails)
+    return _CosineTest(scores, null, errors * special.stdtrit(freedom, 1 - LEVEL / 2))
 
 
 def _resampled_ratios(standardised: np.ndarray, seed: int) -> np.ndarray:

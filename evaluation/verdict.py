@@ -14,6 +14,7 @@ from .significance import FEWEST_BARS, LEVEL, ROUNDING, bootstrap_leads, luckies
 from .stress import break_even_bps, cost_lines, traded_later
 
 _STILL = 0.02
+_YEARS_TO_SEE_CRASHES = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,8 +76,15 @@ def judge(result: Result) -> Verdict:
 
     winners = list(table[(table.p_value <= LEVEL) & (table.lead > 0)].lead.sort_values(ascending=False).index)
     sentence, cautions = _sentence(table, winners, len(leads)), _cautions(table, winners, earlier)
+    if winners and (years := len(leads) / periods) < _YEARS_TO_SEE_CRASHES:
+        cautions.append(
+            f"A test sees only what happened. A crash that comes once in {max(round(2 * years), 2)} years would more "
+            "likely than not be missing from this window, and a lead can be the pay for bearing one."
+        )
     table = table.reindex(metrics.index).assign(static=lambda rows: rows.static.eq(True))
     table.loc[BENCHMARK, "lead"] = 0.0
+    over_cash = result.returns[BENCHMARK].to_numpy() - result.cash_returns
+    table.loc[BENCHMARK, "deflated_sharpe"] = probabilistic_sharpe(over_cash, hurdle)
     return Verdict(sentence, cautions, winners, table, len(sharpes) + earlier, lines)
 
 

@@ -23,10 +23,8 @@ def foresight(values: np.ndarray, market: Market) -> str | None:
         for name, signal in signals.items():
             correlations, count = _correlations(signal, coming)
             chance = (3 + np.log10(len(columns))) / np.sqrt(np.maximum(count / bars, 1))
-            beyond = np.abs(np.arctanh(correlations.clip(-0.9999, 0.9999))) - chance > np.arctanh(
-                np.minimum(believable + np.maximum(own_past - chance, 0), 0.99999)
-            )
-            if (beyond := beyond & (count >= 10 * bars)).any():
+            at_least = np.tanh(np.arctanh(np.abs(correlations).clip(max=0.9999)) - chance)
+            if (beyond := (at_least > believable + own_past) & (count >= 10 * bars)).any():
                 at = int(np.where(beyond, np.abs(correlations), 0).argmax())
                 span = "bar" if bars == 1 else f"{bars} bars"
                 return f"{name} correlates {correlations[at]:.2f} with {market.assets[columns[at]]}'s return over the next {span}"

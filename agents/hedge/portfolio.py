@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from pydantic import BaseModel
 from torch import Tensor, nn
 
 from ...core.errors import RunError, some_of
 from ...core.notes import note
 from ...core.options import build, values_of
 from ...core.seeding import seeded
+from ...core.settings import StoredDay
 from ...envs import Scenario
 from ...features.characteristics import bars_in_month, month_starts
 from ...markets import Market
@@ -23,6 +25,12 @@ from .learning import curve_table, make_network
 from .settings import Book, HedgeSettings
 
 _NO_VIEW = 1e-12
+
+
+class _Record(BaseModel):
+    encoding: Encoding
+    curve: list[tuple[float | None, float | None]]
+    end: StoredDay
 
 
 def history_needed(settings: HedgeSettings, market: Market) -> int:
@@ -122,7 +130,8 @@ class HedgePortfolio(Policy):
     def from_record(
         cls, record: dict[str, Any], tensors: dict[str, Tensor], plugins: Mapping[str, Any]
     ) -> "HedgePortfolio":
-        settings, encoding = build(HedgeSettings, record["settings"]), Encoding(**record["encoding"])
+        settings, checked = build(HedgeSettings, record["settings"]), _Record.model_validate(record)
+        encoding = checked.encoding
         with seeded(0, torch.device("cpu")):
             network = make_network(settings, encoding.width)
         network.load_state_dict(tensors)

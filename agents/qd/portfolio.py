@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from pydantic import BaseModel
 from torch import Tensor
 
 from ...core.errors import RunError, SettingError, some_of
 from ...core.options import build, values_of
 from ...core.plugins import is_file_spec
 from ...core.progress import progress
+from ...core.settings import StoredDay
 from ...envs import REWARDS, Scenario
 from ...markets.calendar import scheduled_rows
 from ...markets.windows import last_row_by
@@ -25,6 +27,15 @@ from .sample import Sample, target_mask
 from .tracker import Solution, Tracker
 
 _PLACES = dict(place.split(":")[::-1] for place in NAMES.values())
+
+
+class _Record(BaseModel, strict=True):
+    assets: list[str]
+    members_assets: list[str] | None
+    chosen: dict[str, Any]
+    start: StoredDay
+    end: StoredDay
+    bars: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +142,7 @@ class TrackingPortfolio(Policy):
     def from_record(
         cls, record: dict[str, Any], tensors: dict[str, Tensor], plugins: Mapping[str, Any]
     ) -> "TrackingPortfolio":
+        _Record.model_validate(record)
         if not _is_named(record["settings"].get("reward", TRACKING_ERROR)):
             raise RunError("This run names a reward in a file, and a run never imports code by itself.")
         module = import_module(f".{_PLACES[record['tracker']]}", __package__)

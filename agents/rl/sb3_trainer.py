@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.logger import Logger
 
 from ...core.agent_settings import LearnerSettings, OnPolicySettings
@@ -38,12 +39,12 @@ class SB3Trainer(Trainer):
             **{name: part for name, part in optimisers.items() if part is not None},
         }
         model.set_logger(Logger(folder=None, output_formats=[]))
-        model.learn(0)  # Resets the env, which must not happen after a checkpoint is restored.
+        self._learn(0)  # Resets the env, which must not happen after a checkpoint is restored.
 
     def advance(self, done: float) -> dict[str, float]:
         rate = self.learning_rate(done)
         self.model.lr_schedule = lambda _: rate
-        self.model.learn(self._rollout, reset_num_timesteps=False, log_interval=None)  # pyright: ignore[reportArgumentType]
+        self._learn(self._rollout)
         logged = {
             name.removeprefix("train/"): float(value)
             for name, value in self.model.logger.name_to_value.items()
@@ -54,6 +55,11 @@ class SB3Trainer(Trainer):
         return {"reward": self.mean_reward()} | {
             name: value for name, value in figures.items() if math.isfinite(value)
         }
+
+    def _learn(self, steps: int) -> None:
+        callback = ConvertCallback(None)
+        self.model.learn(steps, callback, reset_num_timesteps=not steps, log_interval=None)  # pyright: ignore[reportArgumentType]
+        callback.locals = {}  # They hold the callback itself, a cycle that would keep the model and its env alive.
 
     def mean_reward(self) -> float:
         """Over the last rollout, before any scaling."""

@@ -8,7 +8,7 @@ import pandas as pd
 from plotly.offline import get_plotlyjs
 
 from ..display import FACTORS, LUCK, OWN, RELATIVE, describe_terms, describe_window, mark
-from ..factor_models import LAGS
+from ..newey_west import LAGS
 from ..result import BENCHMARK, Result
 from .charts import chart_data
 from .provenance import config_text, describe_policy, describe_software

@@ -30,7 +30,9 @@ def run(name, prices, **options):
 
 @pytest.fixture(scope="module")
 def prices():
-    return ragged(random_prices(BARS, ASSETS, seed=3))
+    prices = ragged(random_prices(BARS, ASSETS, seed=3))
+    prices.iloc[400:, 5] = prices.iloc[640:, 6] = 0  # Total losses, in training and in the test.
+    return prices
 
 
 @pytest.fixture(scope="module", params=NAMES)
@@ -42,6 +44,7 @@ def test_the_future_changes_no_decision(case, prices):
     name, result = case
     scrambled = prices.copy()
     scrambled.iloc[CUT + 1 :] = random_prices(BARS - CUT - 1, ASSETS, seed=4, noise=0.03).to_numpy()
+    scrambled = scrambled.mask(prices == 0, 0)
     known = result.weights["it"].loc[: prices.index[CUT]]
     if result.metrics.hindsight["it"]:
         assert not np.allclose(run(name, scrambled).weights["it"].loc[known.index], known)

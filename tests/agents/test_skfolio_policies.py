@@ -90,3 +90,16 @@ def test_min_variance_of_many_assets_meets_the_conditions_of_an_optimum():
         risks = prices.pct_change().loc[:day].iloc[-100:].cov().to_numpy() @ held
         assert held.sum() == pytest.approx(1) and 1 < (held > 0).sum() < 100
         assert risks.min() == pytest.approx(risks @ held, rel=1e-6)
+
+
+@pytest.mark.parametrize("setting", ["max_turnover=0.1", "transaction_costs=0.001"])
+def test_a_setting_that_needs_holdings_is_refused(setting):
+    with pytest.raises(SettingError, match="needs the current holdings"):
+        backtest(PRICES, f"skfolio:optimiser=MeanRisk,{setting}")
+
+
+def test_a_limit_on_tracking_error_is_against_the_benchmark():
+    policy = "skfolio:optimiser=MeanRisk,lookback=60,max_tracking_error=0.001"
+    weights = backtest(PRICES, policy, benchmark="A0").decisions["skfolio"].iloc[0]
+    returns = PRICES.pct_change().iloc[1:61]
+    assert np.sqrt(((returns @ weights - returns.A0) ** 2).sum() / 59) == pytest.approx(0.001, rel=0.02)

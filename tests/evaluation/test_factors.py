@@ -1,7 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from luck import NOISES, false_alphas
 from panel_samples import planted_panel
+from scipy import stats
 
 from foliogym.agents.hedge.hedge_net import HedgeNet
 from foliogym.cli.factors import print_factors
@@ -10,6 +12,7 @@ from foliogym.evaluation import backtest
 from foliogym.evaluation.factor_files import monthly_returns, read_factors
 from foliogym.evaluation.factor_models import factor_regressions, predictive_regression
 from foliogym.evaluation.factor_sorts import tercile_factors
+from foliogym.evaluation.newey_west import newey_west
 from foliogym.features.characteristics import characteristic_panel
 from foliogym.features.panels import panel_prices
 from foliogym.markets import load_market
@@ -47,7 +50,21 @@ def test_t_values_are_newey_and_wests(factors):
     bartlett = np.maximum(1 - np.abs(np.subtract.outer(range(300), range(300))) / 7, 0)
     bread = np.linalg.inv(x.T @ x)
     errors = (bread @ scores.T @ bartlett @ scores @ bread).diagonal() ** 0.5
-    np.testing.assert_allclose(found[["alpha_t", "market_t"]], coefficients / errors)
+    # Over 300 months, the correction for short samples takes off only a few hundredths.
+    assert (found[["alpha_t", "market_t"]] / (coefficients / errors) > 0.94).all()
+    assert (found[["alpha_t", "market_t"]] / (coefficients / errors) < 1).all()
+
+
+def test_with_no_lags_and_no_factors_the_t_value_passes_1_96_when_students_passes_its_own_bound(monkeypatch):
+    monkeypatch.setattr("foliogym.evaluation.newey_west._AUTOCORRELATION", 0)
+    returns = pd.Series(np.random.default_rng(3).normal(0.5, 1, 12))
+    found = newey_west(returns, pd.DataFrame(), lags=0).tvalues["alpha"]
+    assert found / 1.95996 == pytest.approx(stats.ttest_1samp(returns, 0).statistic / 2.20099, rel=1e-5)
+
+
+@pytest.mark.parametrize("kind", NOISES)
+def test_two_years_of_noise_seldom_show_an_alpha(kind):
+    assert np.mean([false_alphas(seed, 24, kind, funds=5) for seed in range(50)]) <= 0.07
 
 
 @pytest.mark.parametrize("cash_rate", [0, 0.05])

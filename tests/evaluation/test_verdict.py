@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from luck import on_noise, with_edge
+from luck import NOISES, noise, on_noise, with_edge
 from samples import random_prices
 
 from foliogym.agents import train
@@ -24,6 +24,24 @@ def everyone(leads):
 
 def test_noise_seldom_gives_a_winner():
     assert sum(bool(on_noise(seed).winners) for seed in range(200)) <= 16
+
+
+@pytest.mark.parametrize("bars", [30, 60])
+@pytest.mark.parametrize("kind", NOISES)
+def test_short_noise_seldom_gives_a_winner(bars, kind):
+    leads = (noise(np.random.default_rng(seed), (bars, 1 + seed % 2 * 9), kind) for seed in range(100))
+    assert sum(bootstrap_leads(one, everyone(one)).p_value.min() <= 0.05 for one in leads) <= 6
+
+
+def test_a_short_windows_winner_is_cautioned_and_its_deflated_sharpe_ratio_has_the_benchmarks_beside_it(
+    prices, capsys
+):
+    result = backtest(prices, [TILT, "equal"])
+    assert "crash that comes once in 5 years" in result.verdict.cautions[0]
+    ratios = result.verdict.table.deflated_sharpe
+    assert ratios["benchmark"] == pytest.approx(ratios["equal"])
+    print_result(result)
+    assert "benchmark" in capsys.readouterr().out.partition("DSR")[2].partition("Figures are")[0]
 
 
 def test_a_planted_edge_is_found():
@@ -85,7 +103,7 @@ def test_earlier_trials_deflate_even_a_lone_policy(prices):
     verdicts = [backtest(prices, [TILT], trials=trials).verdict for trials in (0, 10, 1000)]
     assert [verdict.trials for verdict in verdicts] == [1, 11, 1001]
     assert (np.diff([verdict.table.deflated_sharpe["fixed"] for verdict in verdicts]) < 0).all()
-    assert not verdicts[0].cautions and "1,000 earlier trials" in verdicts[2].cautions[0]
+    assert "trials" not in str(verdicts[0].cautions) and "1,000 earlier trials" in verdicts[2].cautions[0]
 
 
 def test_the_lead_vanishes_at_the_break_even_cost(prices):
@@ -109,7 +127,7 @@ def test_a_still_agent_is_flagged_its_seeds_count_and_in_sample_never_wins(price
     run.record["trials"] = 5
     verdict = backtest(prices, {"ppo": run, "fixed": TILT}, in_sample=True).verdict
     assert verdict.table.static.to_dict() == {"ppo": True, "fixed": False, "benchmark": False}
-    assert "ppo hardly move" in verdict.cautions[-1]
+    assert "ppo hardly move" in str(verdict)
     assert np.isnan(verdict.table.p_value["ppo"])
     assert verdict.trials == 2 + 2 + 5
 

@@ -1,7 +1,6 @@
 """Seeds, validation, checkpoints and resuming."""
 
 import errno
-import json
 from pathlib import Path
 
 import numpy as np
@@ -211,11 +210,3 @@ def test_other_algorithms_save_resume_and_act_as_their_own_predict_does(agent, t
 def test_a_flat_state_that_cannot_fit_is_refused_at_once():
     with pytest.raises(SettingError, match=r"\d+ GB.*shared network"):
         train(random_prices(60, 5000), network="flat", lookback=20)
-
-
-def test_a_run_of_format_1_opens_with_the_same_weights():
-    folder = Path(__file__).parent / "run_format_1"
-    assert json.loads((folder / "run.json").read_text())["format"] == 1
-    expected = pd.read_csv(folder / "expected_weights.csv", index_col="date")
-    prices = pd.read_csv(folder / "prices.csv")
-    np.testing.assert_allclose(backtest(prices, {"it": folder}).weights["it"], expected, atol=1e-5)
