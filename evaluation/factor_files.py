@@ -56,6 +56,11 @@ def monthly_returns(returns: pd.DataFrame) -> pd.DataFrame:
     bar = dates.to_series().diff().median()
     if bar > pd.Timedelta(days=45):
         raise DataError("Factor regressions need returns for each month, and these are further apart.")
+    if pd.Timedelta(days=4) < bar < pd.Timedelta(days=25):
+        raise DataError(
+            "Factor regressions need daily or monthly bars. Weeks do not end with the months, which would "
+            "shrink the loadings and show a false alpha."
+        )
     monthly = (1 + returns).groupby(months).prod().mask(returns.isna().groupby(months).any()) - 1
     if months.is_unique:
         return monthly

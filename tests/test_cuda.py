@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from samples import random_prices
+from samples import awkward_prices, random_prices
 from stable_baselines3.common.logger import Logger
 
 from foliogym.agents import train
@@ -68,6 +68,23 @@ def test_backtest(ragged_market, terms):
     cpu, gpu = (backtest(ragged_market, policies, device=device, **terms) for device in ("cpu", "cuda"))
     pd.testing.assert_frame_equal(cpu.returns, gpu.returns, atol=1e-12, rtol=0)
     pd.testing.assert_frame_equal(cpu.metrics, gpu.metrics, atol=1e-8, rtol=0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_open_orders(seed):
+    policies = ["random", "fixed:A0=1,A2=-0.5", lambda observation: observation.holdings / 2 + 0.05]
+    cpu, gpu = (
+        backtest(
+            awkward_prices(150, 7, seed),
+            policies,
+            device=device,
+            rebalance="monthly",
+            lag=seed,
+            start="2020-01-10",
+        )
+        for device in ("cpu", "cuda")
+    )
+    pd.testing.assert_frame_equal(cpu.returns, gpu.returns, atol=1e-10, rtol=0)
 
 
 @pytest.mark.parametrize("network", ["flat", "shared"])

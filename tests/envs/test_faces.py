@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium.utils.env_checker import check_env
-from samples import random_prices
+from samples import awkward_prices, random_prices
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 from stable_baselines3.common.vec_env import VecNormalize
@@ -166,6 +166,18 @@ def test_a_step_reads_nothing_back_from_the_device(ragged_market, options):
     )
     env.restart(terminated | truncated)
     assert reward.is_meta and env.observe().shape == (4, *env.interface.observation_space().shape)
+
+
+def test_open_orders_read_nothing_back_and_pass_gradients():
+    options = {"lookback": 20, "rebalance": "monthly", "lag": 2, "benchmark": "A0", "long_short": True}
+    prices = awkward_prices(200, 7, seed=1)
+    for device in ("meta", "cpu"):
+        env = make_batch(prices, 4, device=device, **options)
+        actions = (
+            torch.randn(4, 7, generator=torch.Generator().manual_seed(0)).div(8).to(device).requires_grad_()
+        )
+        sum(env.step(env.targets(actions))[0].sum() + env.observe().sum() for _ in range(5)).backward()
+    assert actions.grad.isfinite().all() and actions.grad.any()
 
 
 def test_stock_ppo_trains_and_its_model_is_backtested_as_it_acts(market, tmp_path):

@@ -183,3 +183,9 @@ def test_the_momentum_factor_follows_frenchs(data_folder):
     ):
         ours = tercile_factors(table).returns["all", "ret_12_1"].to_period("M")
         assert ours.corr(french) > 0.9
+
+
+def test_weekly_bars_are_refused(factors):
+    weekly = pd.Series(0.001, pd.date_range(factors.index[0], periods=200, freq="W-FRI"))
+    with pytest.raises(DataError, match="daily or monthly bars"):
+        factor_regressions(weekly, factors)
