@@ -66,6 +66,7 @@ def false_alphas(seed, months, kind, funds=10):
     rng, dates = np.random.default_rng([seed, months]), pd.date_range("2000-01", periods=months, freq="ME")
     names = ["Mkt-RF", "SMB", "HML", "RMW", "CMA", "Mom"]
     factors = pd.DataFrame(0.005 + 0.03 * rng.standard_t(5, (months, 6)), dates, names)
+    factors.iloc[0, 0] = -0.02  # A market that never falls is taken for prices.
     returns = pd.DataFrame(0.02 * noise(rng, (months, funds), kind), dates).add(factors["Mkt-RF"], axis=0)
     return (factor_regressions(returns, factors, excess=True).alpha_t.abs() > 1.96).groupby("model").mean()
 

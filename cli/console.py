@@ -49,12 +49,15 @@ def progress_bar(description: str, total: int) -> Iterator[Advance]:
     from rich.console import Console
 
     console = Console(stderr=True)
+    if not console.is_terminal:  # Even a hidden bar writes a line end, and exits if the pipe is closed.
+        yield lambda units: None
+        return
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(),
     )
-    with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with progress.Progress(*columns, console=console, transient=True) as bar:
         task = bar.add_task(description, total=total)
         yield lambda units: bar.advance(task, units)

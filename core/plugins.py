@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import importlib.util
 import json
+import os
 import re
 import sys
 import traceback
@@ -100,7 +101,7 @@ def blame(kind: str, name: str) -> Iterator[None]:
         raise
     except Exception as error:
         ours = (str(Path(__file__).parents[1] / folder) for folder in ("core", "features", "envs", "agents"))
-        not_theirs = (*ours, sys.prefix, sys.base_prefix, "<frozen")
+        not_theirs = (*(folder + os.sep for folder in (*ours, sys.prefix, sys.base_prefix)), "<frozen")
         frames = [
             f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(not_theirs)
         ]

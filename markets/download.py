@@ -129,12 +129,7 @@ def _bars_of(ticker: Any, first: pd.Timestamp, last: pd.Timestamp) -> pd.DataFra
     if raw.empty:
         return raw
     today = _now().tz_convert(raw.index.tz).date()
-    session = ticker.get_history_metadata().get("currentTradingPeriod", {}).get("regular")
-    # Yahoo names today's session or the next. Where it names neither, today's bar may not have closed.
-    closed = session is not None and (
-        session["start"].date() > today
-        or (session["end"].date() == today and session["end"] + _SETTLING <= _now())
-    )
+    closed = _has_closed(ticker.get_history_metadata(), today, raw.index.tz)
     raw = raw[(raw.index.date <= today if closed else raw.index.date < today) & raw["Adj Close"].notna()]
     bars = raw[["Open", "High", "Low"]].mul(raw["Adj Close"] / raw["Close"], axis=0).rename(columns=str.lower)
     bars = bars.assign(
@@ -148,6 +143,16 @@ def _bars_of(ticker: Any, first: pd.Timestamp, last: pd.Timestamp) -> pd.DataFra
         )
         bars = bars[bars.index > unusable[-1]]
     return bars
+
+
+def _has_closed(metadata: Any, today: datetime.date, zone: Any) -> bool:
+    """Yahoo names today's session or the next. Where it names neither, today's bar may still be under way."""
+    if (session := metadata.get("currentTradingPeriod", {}).get("regular")) is None:
+        return False
+    start, end = (
+        pd.to_datetime(session[key], unit="s", utc=True).tz_convert(zone) for key in ("start", "end")
+    )
+    return start.date() > today or (end.date() == today and end + _SETTLING <= _now())
 
 
 def _refuse_loss(path: Path, market: Market) -> None:

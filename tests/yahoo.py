@@ -20,7 +20,7 @@ class Yahoo:
     def _reply(self, url, params=None, **_):
         ticker, chart = url.rpartition("/")[2], {"result": None, "error": {"description": "No data found"}}
         if "period1" not in (params or {}):
-            chart = {"result": [{"meta": self._meta(ticker)}], "error": None}
+            chart = {"result": [self._bars(ticker, 0, 2**31)], "error": None}
         else:
             self.asked.append(ticker)
             if self.errors:
