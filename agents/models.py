@@ -33,18 +33,25 @@ class ModelPolicy(Agent):
     def __init__(self, model: Any, env: Any = None) -> None:
         self.model = model
         is_sb3 = hasattr(model, "predict") and hasattr(model, "observation_space")
-        trained_in = _interfaces_of(model) if is_sb3 else []
-        if env is not None:
-            trained_in.append(env.unwrapped.batch.interface)
-        if not trained_in:
+        if is_sb3 and env is None and not hasattr(model, "learn"):
+            raise SettingError("Pass the model, not its policy, which does not know how it was trained.")
+        met, last = _interfaces_of(model) if is_sb3 else ([], None)
+        last = last if env is None else env.unwrapped.batch.interface
+        if last is None and not met:
             raise SettingError(
                 f"This model was not trained on a foliogym env's own observations. {_USE_A_FUNCTION}"
             )
+        if last is None and any((one.terms, one.scaling) != (met[0].terms, met[0].scaling) for one in met):
+            raise SettingError(
+                "This model has met envs with different terms or scaling. "
+                "Pass ModelPolicy(model, env), with the env that it last learned in."
+            )
+        last = last or met[-1]
         # Row numbers sort as numbers do if the shorter comes first.
         last_day = max(
-            (one.seen_until for one in trained_in), key=lambda day: (day.isdigit() and len(day), day)
+            (one.seen_until for one in (*met, last)), key=lambda day: (day.isdigit() and len(day), day)
         )
-        self.interface = replace(trained_in[-1], seen_until=last_day)
+        self.interface = replace(last, seen_until=last_day)
         self._carries_state = is_sb3
         if is_sb3:
             _refuse_wrappers(model, self.interface)
@@ -78,19 +85,19 @@ class ModelPolicy(Agent):
         return act
 
 
-def _interfaces_of(model: Any) -> list[Interface]:
-    """Those of all envs that the model was trained in, the latest last."""
+def _interfaces_of(model: Any) -> tuple[list[Interface], Interface | None]:
+    """Those of all envs that the model may have learned in, and that of the last if it is known for sure."""
     if not isinstance(space := model.observation_space, ObservationSpace):
-        return []
+        return [], None
     # Giving a model an env clears its last observation, and only training sets it again.
     if getattr(model, "_last_obs", None) is None:
-        return [space.interface, *space.successors[:-1]]
-    live = [] if model.get_env() is None else model.get_env().get_attr("observation_space")
-    return [
-        space.interface,
-        *space.successors,
-        *(one.interface for one in live if isinstance(one, ObservationSpace)),
-    ]
+        return [space.interface, *space.successors[:-1]], None
+    spaces = [] if model.get_env() is None else model.get_env().get_attr("observation_space")
+    if not (live := [one.interface for one in spaces if isinstance(one, ObservationSpace)]):
+        return [space.interface, *space.successors], None
+    # Models that were built on one env share its space. One that never left that env has met no other.
+    never_left = live[0] is space.interface and space.interface not in space.successors
+    return [space.interface, *(() if never_left else space.successors), *live], live[0]
 
 
 def _normaliser_of(model: Any) -> Any:

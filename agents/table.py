@@ -1,5 +1,6 @@
 """Weights that were decided elsewhere."""
 
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from ..markets.reading import read_table
 from .policy import Plan, Policy
 
 POSITIONS = "foliogym_positions"
-"""The key in a DataFrame's `attrs` that marks what a backtest held, as against what its policy decided."""
+"""The key in a DataFrame's `attrs` that marks, by its `fingerprint`, what a backtest held, as against what its policy decided."""
 RESULT_MANIFEST = ".foliogym-result.json"
 
 _LONGEST_REACH = pd.Timedelta(days=2 * 365)
@@ -46,7 +47,9 @@ class WeightTable(Policy):
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> "WeightTable":
-        return cls(_numbers_by_day(table), positions=POSITIONS in table.attrs)
+        # pandas hands `attrs` on to every table that is computed from this one.
+        unchanged = POSITIONS in table.attrs and table.attrs[POSITIONS] == fingerprint(table)
+        return cls(_numbers_by_day(table), positions=unchanged)
 
     @classmethod
     def read(cls, path: Path) -> "WeightTable":
@@ -80,7 +83,7 @@ class WeightTable(Policy):
         note(f"The weights from {day_text(late[0])} on come after the last price, and are not traded.")
 
     def check(self, scenario: Scenario) -> None:
-        if self._positions and (scenario.terms.lag or scenario.terms.rebalance not in ("daily", 1)):
+        if self._positions and not scenario.terms.trades_each_bar_at_once:
             raise SettingError(
                 "These weights are what a backtest held after its lag and schedule, which would now apply twice. "
                 "Give its decisions (decisions/LABEL.csv, or result.decisions), or leave out --lag and --rebalance."
@@ -113,14 +116,25 @@ class WeightTable(Policy):
             raise unknown("asset in the table of weights", asset, market.assets)
 
 
+def fingerprint(table: pd.DataFrame) -> int:
+    return zlib.crc32(table.iloc[-1:].to_numpy().tobytes())
+
+
 def _numbers_by_day(table: pd.DataFrame) -> pd.DataFrame:
     """Indexed by date, or by the row numbers that the table gives. Only an empty cell is no weight."""
-    rows = table.index
-    if len(table.columns) > 1 and table.columns[0] in _ROW_HEADERS and table.iloc[:, 0].dtype.kind != "M":
+    first = table.columns[0] if table.shape[1] > 1 and len(table) else None
+    if first in _ROW_HEADERS and table[first].dtype.kind != "M":
         numbers = pd.to_numeric(table.iloc[:, 0], errors="coerce")
-        if len(numbers) and (numbers % 1 == 0).all() and (table.columns[0] == "row" or numbers.min() < 1900):
-            rows, table = pd.Index(numbers.astype(int)), table.iloc[:, 1:]
-    table = by_date(table)
-    if not isinstance(table.index, pd.DatetimeIndex):
-        table = table.set_axis(rows)
-    return as_numbers(table, gap_words=False)
+        if (numbers % 1 == 0).all() and (first == "row" or numbers.min() < 1900 or not _has_dates(table)):
+            return as_numbers(table.iloc[:, 1:].set_axis(numbers.astype(int)), gap_words=False)
+    dated = by_date(table)
+    return as_numbers(
+        dated if isinstance(dated.index, pd.DatetimeIndex) else dated.set_axis(table.index), gap_words=False
+    )
+
+
+def _has_dates(table: pd.DataFrame) -> bool:
+    try:
+        return isinstance(by_date(table.iloc[:50]).index, pd.DatetimeIndex)
+    except DataError:
+        return False

@@ -35,7 +35,7 @@ def evaluate(
 def _evaluate(policies: Sequence[str], out: str | None, factors: str | None, options: dict[str, Any]) -> None:
     from ..evaluation import backtest
     from ..evaluation.factor_files import read_factors
-    from ..evaluation.result_folder import replaceable
+    from ..evaluation.result_folder import NOTES, replaceable
     from .factors import print_factors
     from .table import print_result
 
@@ -43,7 +43,7 @@ def _evaluate(policies: Sequence[str], out: str | None, factors: str | None, opt
     if factors is not None:
         read_factors(factors)
     if out is not None:
-        names = ["metrics.csv", "returns.csv", *(["factors.csv"] if factors else [])]
+        names = ["metrics.csv", "returns.csv", NOTES, *(["factors.csv"] if factors else [])]
         replaceable(Path(out).expanduser(), names, policies)
 
     result = backtest(options.pop("data", None), policies, **options)

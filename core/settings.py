@@ -102,6 +102,10 @@ class Terms:
         None, "Most weight after a trade: a number, or SPY=0.5,*=0.2."
     )
 
+    @property
+    def trades_each_bar_at_once(self) -> bool:
+        return not self.lag and self.rebalance in ("daily", 1)
+
 
 @settings
 class Runtime:

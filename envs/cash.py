@@ -66,17 +66,18 @@ def cash_values(
 
 def _unmistakable_unit(rate: str, series: pd.Series, from_file: bool, signed: bool) -> CashUnit:
     """0.02 may be 2% a year, 0.02% a year or 0.02% a day, and a steady 5.33 a rate or a fund's price."""
-    if signed and series.max() >= 0.01:
+    periods = periods_per_year(series.index)
+    if signed and 100 * series.mean() * periods >= _HIGHEST_USUAL_PERCENT:  # Too much for a return per row.
         return "percent"
     if len(series) > 2 and series.min() > 0 and not signed:
         moves = np.diff(np.log(series.to_numpy()))
-        calm = moves.std() * np.sqrt(periods_per_year(series.index)) <= _ROUGHEST_CASH
+        calm = moves.std() * np.sqrt(periods) <= _ROUGHEST_CASH
         above_any_rate = series.min() > _HIGHEST_USUAL_PERCENT
         accrues = series.min() > 0.5 and len(moves) >= 20 and (moves > 0).mean() > 0.9
-        # A ticker is among the prices already. Only an index of yields, which is low and rough, is in doubt.
         if calm and (accrues or (above_any_rate and (moves != 0).mean() > 0.25)):
             return "prices"
-        if not from_file and (calm or series.max() > _HIGHEST_USUAL_PERCENT):
+        # Among the prices, only what could be a yield is in doubt. A series made from returns starts at 1.
+        if not from_file and (above_any_rate or (calm and series.iloc[0] == 1)):
             return "prices"
     raise DataError(
         f"The cash rate {rate} runs from {series.min():g} to {series.max():g}, which does not show its unit. Give "

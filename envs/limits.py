@@ -12,6 +12,8 @@ from ..core.settings import MOST_GROSS_EXPOSURE, PerAsset, Terms
 from ..markets import Market
 
 _SLACK = 1e-9
+_SPECK = 1e-3
+"""A target below this share of the mean counts as left out."""
 
 
 class Limits(NamedTuple):
@@ -81,8 +83,13 @@ def within_limits(targets: Tensor, listed: Tensor | None, limits: Limits | None)
     least = torch.where(limits.least.isnan(), targets.clamp(max=0), limits.least)
     if listed is not None:
         least = torch.where(listed, least, least.clamp(max=0))
-    least = torch.where(targets < -_SLACK, least, least.clamp(min=0).minimum(limits.most))
-    most = torch.where(targets > _SLACK, limits.most, least.clamp(min=0).minimum(limits.most))
+    # Solvers and mixtures leave specks of weight on assets that they do not want.
+    speck = _SPECK * targets.detach().abs().mean(-1, keepdim=True)
+    demanded = least.clamp(min=0).minimum(limits.most)
+    most = torch.where(targets > speck, limits.most, targets.clamp(demanded, limits.most.maximum(demanded)))
+    least = torch.where(
+        targets < -speck, least, torch.where(targets < 0, targets.maximum(least), demanded).minimum(most)
+    )
     return _project(targets, least, most)
 
 

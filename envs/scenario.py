@@ -48,7 +48,8 @@ class Scenario:
         self.outside = OutsideSeries() if outside is None else outside
         benchmark = read_benchmark(terms.benchmark, self.market, self.outside)
         self.cash_rate = (benchmark.cash or 0.0) if terms.cash_rate is None else terms.cash_rate
-        self.cash_index = cash_series(self.cash_rate, terms.cash_unit, self.market, first, self.outside)
+        unit = terms.cash_unit or ("prices" if terms.cash_rate is None and benchmark.cash else None)
+        self.cash_index = cash_series(self.cash_rate, unit, self.market, first, self.outside)
         self.broker = Broker(self.market, terms, first, self.cash_index, device)
         self.benchmark = BenchmarkBook(benchmark, self.broker, terms, self.days, self.cash_index)
 

@@ -36,8 +36,6 @@ from .seen import last_seen
 from .unused_settings import refuse_unused_plugins
 from .walk_forward import fitted_before
 
-_DUST = 1e-9
-
 
 def allocate(market: Data = None, policy: Any = None, *, assets: Any = None, **options: Any) -> Allocation:
     """The backtest's decision at the last close, or at that of `end`.
@@ -76,23 +74,27 @@ def allocate(market: Data = None, policy: Any = None, *, assets: Any = None, **o
     decides = bool(scenario.days[-1] == today)
     plan = _plan_seeing(policy, scenario, holdings) if holdings and decides else policy.plan(scenario)
     plan = checked(label, plan, scenario, gross_allowed(policy, settings.max_gross))
-    targets, drifted, due = _standing(plan, scenario, today)
+    targets, drifted, decided_on = _standing(plan, scenario, today)
     if holdings and entry != first and not settings.now:
         # An agent that was just fitted enters today, but an account that is running keeps to its schedule.
-        due = bool(scheduled_rows(market.dates, first, today + 1, terms.rebalance)[-1] == today)
-    if due:
-        _note_unpriced(market, (targets != 0) | (False if holdings is None else holdings.weights != 0))
-    weights = targets * market.listed[-1] if due or holdings else drifted
+        decided_on = int(scheduled_rows(market.dates, first, today + 1, terms.rebalance)[-1])
+    held, fresh = drifted if holdings is None else holdings.weights, decided_on == today
+    if fresh:  # Under a lag, the orders are for a close whose prices are not known yet.
+        trading = (market.listed if terms.lag else market.tradable)[-1]
+        _note_unpriced(market, ~trading & ((targets != 0) | (holdings is not None and held != 0)))
+    else:
+        trading = _open_orders(market, decided_on + terms.lag, targets, held)
+    weights = targets * market.listed[-1] if fresh or holdings else drifted
     orders = holdings and orders_for(
-        holdings, weights, market.tradable[-1] & due, scenario.broker, market, fractional=settings.fractional
+        holdings, weights, trading, scenario.broker, market, fractional=settings.fractional, hedge=fresh
     )
     return Allocation(
         label,
         pd.Series(weights, pd.Index(market.assets, name="asset"), name="weight"),
         market.day(-1),
-        due,
+        fresh or bool(trading.any()),
         _next_decision(market, first, terms.rebalance),
-        terms.lag,
+        terms.lag if fresh or not trading.any() else 0,
         orders,
         holdings and holdings.wealth,
     )
@@ -126,33 +128,37 @@ def _entry(label: str, policy: Policy, extended: Market, today: int, terms: Term
     return max(first, min(fitted_on.row, today)) if window.start is None else first
 
 
-def _standing(plan: Plan, scenario: Scenario, today: int) -> tuple[np.ndarray, np.ndarray, bool]:
-    """The last decision's targets, the weights that they have drifted to, and whether today's close trades."""
+def _standing(plan: Plan, scenario: Scenario, today: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """The last decision's targets, the weights that they have become, and its row."""
     broker, trades = (
         scenario.broker,
         np.ones(len(scenario.days), bool) if plan.trades is None else plan.trades,
     )
     if not trades.any():
-        return np.zeros(len(scenario.market.assets)), np.zeros(len(scenario.market.assets)), False
+        cash = np.zeros(len(scenario.market.assets))
+        return cash, cash, today + 1
     last = np.flatnonzero(trades)[-1:]
-    rows = broker.rows(scenario.days[last] + scenario.terms.lag)
+    rows, day = broker.rows(scenario.days[last] + scenario.terms.lag), int(scenario.days[last[0]])
     targets = broker.allowed(torch.tensor(plan.targets[last], device=scenario.device), rows)[0].cpu().numpy()
-    if scenario.days[last[0]] == today:
-        return targets, targets, True
     # That the backtest was once ruined says nothing of the user's account.
-    for replayed in (trades, np.arange(len(trades)) == last):
-        book = scenario.replay(plan.targets, replayed)
-        if book.growth.all():
-            fills = (
-                today not in scenario.days + scenario.terms.lag
-                and book.turnover[today - scenario.first] > _DUST
-            )
-            return targets, book.weights[-1].cpu().numpy(), bool(fills and replayed is trades)
-    return targets, targets, False
+    for replayed in (trades, np.arange(len(trades)) == last) if day < today else ():
+        if (book := scenario.replay(plan.targets, replayed)).growth.all():
+            return targets, book.weights[-1].cpu().numpy(), day
+    return targets, targets, day
 
 
-def _note_unpriced(market: Market, involved: np.ndarray) -> None:
-    if (unpriced := involved & ~market.tradable[-1]).any():
+def _open_orders(market: Market, traded_on: int, targets: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """The assets that the last close trades, of a decision whose trade fell on an earlier row."""
+    priced, since = market.tradable[-1], market.tradable[traded_on:-1]
+    reopened = priced & ~since.any(axis=0) & ((targets != 0) | (held != 0)) & (len(since) > 0)
+    # Other orders may have been cut for lack of this one's cash, or of its hedge.
+    if (reopened & ((held > targets) | (targets < 0).any())).any():
+        return reopened | (priced & (np.abs(held) < np.abs(targets)))
+    return reopened
+
+
+def _note_unpriced(market: Market, unpriced: np.ndarray) -> None:
+    if unpriced.any():
         note(
             f"{market.day(-1)} has no price for {some_of(np.array(market.assets)[unpriced])}. Such an order stays "
             "open, and its money waits in cash: allocate again at the next price, or complete the last row."

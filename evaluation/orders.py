@@ -21,6 +21,7 @@ def orders_for(
     market: Market,
     *,
     fractional: bool,
+    hedge: bool,
 ) -> pd.DataFrame:
     """By asset: the weights `held`, `target` and `after`; the `value` to buy and its `cost`; with quotes, `shares`.
 
@@ -30,7 +31,7 @@ def orders_for(
     fees = broker.fees(max(np.abs(targets).sum(), np.abs(weights).sum()))
     held, wanted, mask = (torch.tensor(array, device=broker.device) for array in (weights, targets, trading))
     # No cash has come in for a position that the user still holds, however long it has had no price.
-    after = weights_after_trade(wanted, held, mask, torch.ones_like(mask), fees, hedge=True)
+    after = weights_after_trade(wanted, held, mask, torch.ones_like(mask), fees, hedge=hedge)
     values = wealth * ((1 - trade(held, after, fees)[0]) * after - held).cpu().numpy()
     values[~trading | (np.abs(values) <= _DUST * wealth)] = 0
     rates = fees.rates.squeeze(-1).cpu().numpy()

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..agents import Plan, Policy
-from ..agents.table import POSITIONS, WeightTable
+from ..agents.table import POSITIONS, WeightTable, fingerprint
 from ..core.errors import DataError
 from ..core.job_settings import EvaluationSettings
 from ..core.notes import collected_notes
@@ -76,7 +76,8 @@ class Result:
             columns = list(dict.fromkeys([*scenario.market.assets, *assets]))
             frame = pd.DataFrame(book.weights.cpu().numpy(), dates, list(assets))
             frames[label] = frame.reindex(columns=columns, fill_value=0.0)
-            frames[label].attrs[POSITIONS] = True
+            if not scenario.terms.trades_each_bar_at_once:
+                frames[label].attrs[POSITIONS] = fingerprint(frames[label])
         return frames
 
     @cached_property
@@ -170,6 +171,7 @@ class Result:
             "seeds": self.seeds,
         }
         sources = [policy.source for policy in self.policies.values() if isinstance(policy, WeightTable)]
+        sources += [spec.rpartition(":")[0] for spec in self.scenario.outside]
         inputs = [source for source in (*sources, self.scenario.market.source) if source]
         by_asset = {f"weights/{label}": frame for label, frame in self.weights.items()}
         by_asset |= {f"decisions/{label}": frame for label, frame in self.decisions.items()}

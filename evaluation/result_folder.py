@@ -1,5 +1,6 @@
 """A result's files. They replace those of an earlier result, and never one that the user made or changed."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -11,12 +12,13 @@ import pyarrow.csv
 
 from ..agents.table import RESULT_MANIFEST
 from ..core.errors import SettingError
-from ..core.files import is_same_file, locked_file, locked_folder, staged, write_text
+from ..core.files import is_same_file, locked_file, locked_folder, staged, staged_file
 from ..core.manifests import Manifest, digest_of
 from ..core.spreadsheets import as_text
 
-REPORT, NOTES = "report.html", "notes.txt"
+REPORT, NOTES = "report.html", "backtest-notes.txt"
 _OUR_PAGE = b'<meta name="generator" content="foliogym">'
+_SEAL = b"\n<!-- sha256 "
 
 
 def write_result(
@@ -43,7 +45,7 @@ def write_result(
         list(threads.map(_write_weights, by_asset.values(), [stage / name for name in by_asset]))
         if lines:
             (stage / NOTES).write_text(lines, encoding="utf-8")
-        (stage / REPORT).write_text(page, encoding="utf-8")
+        (stage / REPORT).write_bytes(_sealed(page.encode()))
         digests = threads.map(digest_of, [stage / name for name in names])
         until_moved.enter_context(_manifest(folder).changing_to(dict(zip(names, digests, strict=True))))
 
@@ -51,8 +53,11 @@ def write_result(
 def write_page(path: Path, page: str) -> None:
     with locked_file(path):
         if path.exists() and not _is_our_page(path):
-            raise SettingError(f"{path} would be lost: it is not an earlier report. Choose another file.")
-        write_text(path, page)
+            raise SettingError(
+                f"{path} would be lost: it is not as an earlier report left it. Choose another file."
+            )
+        with staged_file(path) as scratch:
+            scratch.write_bytes(_sealed(page.encode()))
 
 
 def replaceable(folder: Path, names: Iterable[str], inputs: Iterable[str] = ()) -> list[Path]:
@@ -73,7 +78,16 @@ def _manifest(folder: Path) -> Manifest:
 
 
 def _is_our_page(path: Path) -> bool:
-    return path.is_file() and _OUR_PAGE in path.read_bytes()
+    page = path.read_bytes() if path.is_file() else b""
+    body, seal, _ = page.rpartition(_SEAL)
+    return _OUR_PAGE in page and (
+        not seal or page == _sealed(body)
+    )  # Pages of the first release have no seal.
+
+
+def _sealed(page: bytes) -> bytes:
+    """The page with its own digest at its end, by which an edit shows."""
+    return page + _SEAL + hashlib.sha256(page).hexdigest().encode() + b" -->\n"
 
 
 def _write_weights(frame: pd.DataFrame, path: Path) -> None:

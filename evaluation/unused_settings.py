@@ -18,6 +18,14 @@ def refuse_unused_plugins(policies: Mapping[str, Policy], features: Sequence[Any
         ("reward", [reward] if reward else [], REWARDS),
     ):
         recorded = [run.record["settings"].get(name) for run in runs]
+        # A config's top-level key may also repeat what an agent that is fitted here was given.
+        own = [
+            getattr(policy, name)
+            for policy in policies.values()
+            if policy.needs_fit and hasattr(policy, name)
+        ]
+        if own and all(value == (tuple(specs) if name == "features" else reward) for value in own):
+            continue
         known = {_name(one) for value in recorded for one in (value if isinstance(value, list) else [value])}
         if not (unused := [one for spec in specs if (one := _name(registry.record_of(spec))) not in known]):
             continue

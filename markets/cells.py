@@ -13,7 +13,7 @@ from ..core.errors import DataError
 from ..core.notes import note
 from ..core.reading import Reading
 from .headers import are_fields, role_of
-from .numbers import decimal_mark, is_number, parse_numbers, text_columns
+from .numbers import GAPS, decimal_mark, is_number, parse_numbers, text_columns
 from .outline import Outline, cells_of, has_decimals, outline, used_width
 
 _SAMPLE_CELLS = 500
@@ -61,6 +61,9 @@ def table_in(text: str, reading: Reading, file: str, gaps: list[str]) -> pd.Data
         for line in text[shape.stop :].split("\n")
         if any(map(is_number, line.split(shape.separator)[1:]))
     ]
+    for line in text[shape.stop :].split("\n") if gaps != GAPS else ():
+        if words := set(line.split(shape.separator)[1:]).intersection(GAPS).difference(gaps):
+            raise DataError(f"{min(words)!r} in the row {line[:40]!r} is not a number.")
     if footer:
         note(f"{file}: left out {len(footer)} row(s) below the table, from {footer[0][:40]!r}.")
     skipped = None if reading.columns is None else "_"
@@ -84,6 +87,8 @@ def _names(shape: Outline, reading: Reading) -> list[str]:
     if not places and are_fields(header) and len(set(header)) < len(header):
         raise DataError("The table has no dates. Save it again with them: index=False leaves them out.")
     names = [*header, *[""] * (width - len(header))]
+    if names[0] == "row":  # Row numbers, as a backtest on data without dates writes them.
+        return names
     if places and not any(role_of(names[at]) in ("date", "time") for at in places):
         names[places[0]] = "date"
     firsts = [row[0] for row in shape.sample]

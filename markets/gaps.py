@@ -9,6 +9,7 @@ DELISTING_BARS = 10
 _UNEVENNESS_DAYS = 4  # Of the waits between a series' values: long weekends, short months.
 _FIRST_WAIT_DAYS = 95
 _REPEATS_OF_SLOW_BARS = 3
+_LONGEST_HOLIDAY = 5
 
 
 def not_overdue(present: np.ndarray, dates: pd.Index, waits: float = 1) -> np.ndarray:
@@ -57,3 +58,24 @@ def count_in_window(mask: np.ndarray, bars: int) -> np.ndarray:
     counts = mask.cumsum(axis=0, dtype=np.int32)
     counts[bars:] -= counts[:-bars].copy()
     return counts
+
+
+def run_lengths(mask: np.ndarray) -> np.ndarray:
+    """For how many rows, up to and including each, the mask has been true without a break."""
+    counts = mask.cumsum(axis=0, dtype=np.int32)
+    return counts - np.maximum.accumulate(counts * ~mask)
+
+
+def standing_too_long(
+    moved: np.ndarray, priced: np.ndarray, bars: int, periods_per_year: float
+) -> np.ndarray:
+    """Whether the wait for the next move has taken so much of a window of `bars` that its risk looks too low.
+
+    A long weekend is allowed, and so is a closure like earlier ones, such as a night among hourly bars.
+    """
+    allowed = max(bars / 8, _REPEATS_OF_SLOW_BARS - 1 if periods_per_year < 100 else _LONGEST_HOLIDAY)
+    if not priced.all():
+        closed_for = run_lengths(~priced & np.maximum.accumulate(priced))
+        closures = np.maximum.accumulate(np.pad(closed_for[:-1], ((1, 0), (0, 0))) * priced)
+        allowed = np.maximum(allowed, np.minimum(closures, bars / 2))
+    return run_lengths(~moved) > allowed

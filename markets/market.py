@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..core.errors import SettingError, unknown
 from .calendar import day_text, periods_per_year
-from .gaps import count_in_window, not_overdue, stopped_prices
+from .gaps import count_in_window, not_overdue, standing_too_long, stopped_prices
 
 MONEY_VOLUME = "money_volume"
 """The column of the money traded on each bar, where the data tells it better than close times volume."""
@@ -129,9 +129,17 @@ class Market:
 
     def risk_is_known(self, bars: int) -> np.ndarray:
         """As `seasoned`, for policies that seek low risk: a price that stands still is no evidence of it."""
-        moves = count_in_window(self.relatives != 1, bars)
-        return self._with_history(self.listed & ~self._stopped, bars) & (
-            moves >= min(bars / 2, _FEWEST_MOVES)
+        moved = self.relatives != 1
+        if moved[1:].all():
+            return self._with_history(self.listed, bars)
+        # Before its first move, a price may have been filled backwards.
+        moving = self.listed & ~self._stopped & np.maximum.accumulate(moved)
+        first_prices = self.tradable.argmax(axis=0), np.arange(len(self.assets))
+        moving[first_prices] = self.tradable[first_prices]
+        return (
+            self._with_history(moving, bars)
+            & (count_in_window(moved, bars) >= min(bars / 2, _FEWEST_MOVES))
+            & ~standing_too_long(moved, self.tradable, bars, self.periods_per_year)
         )
 
     def _with_history(self, active: np.ndarray, bars: int) -> np.ndarray:

@@ -112,3 +112,16 @@ def test_what_a_model_cannot_do_is_refused():
         wealth(model, walk_forward=True)
     with pytest.raises(SettingError, match="261 bars a year, and this data has 52"):
         backtest(random_prices(900, 3).iloc[::5], model)
+    with pytest.raises(SettingError, match="not its policy"):
+        wealth(model.policy)
+
+
+def test_another_models_later_env_changes_no_terms(tmp_path):
+    env = PortfolioEnv(PRICES, cost_bps=50, **EARLY)
+    small(PPO, env).set_env(PortfolioEnv(PRICES, lookback=24, end="2015-07-31", cost_bps=0))
+    model = small(PPO, env)
+    result = backtest(PRICES, model)
+    assert (result.scenario.terms.cost_bps, result.returns.index[0].month) == (50, 6)
+    with pytest.raises(SettingError, match="different terms"):
+        wealth(reloaded(model, tmp_path))
+    assert ModelPolicy(reloaded(model, tmp_path), env).terms.cost_bps == 50

@@ -1,6 +1,7 @@
 """A price that has stopped, or was long missing, is no evidence of low risk."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from samples import random_prices
 from test_every_policy import quick
@@ -55,3 +56,19 @@ def test_three_still_months_are_enough_and_a_bill_fund_may_pause():
     steps = np.zeros(700)
     steps[np.cumsum(np.resize([3, 8, 5, 14, 2], 108))] = 0.01
     assert load_market(PRICES.assign(BILL=90 + steps.cumsum(), CASH=1.0)).active.all()
+
+
+@pytest.mark.parametrize(
+    ("pace", "lookback", "pause", "filled"),
+    [("5min", 252, 200, True), ("5min", 252, 200, False), ("B", 40, 9, True), ("ME", 24, 8, False)],
+)
+def test_a_pause_is_judged_against_the_lookback(pace, lookback, pause, filled):
+    prices = PRICES.set_axis(pd.date_range("1960-01-01", periods=700, freq=pace)).copy()
+    prices.iloc[-pause:, 0] = prices.iloc[-pause - 1, 0] if filled else np.nan
+    assert allocate(prices, f"min-variance:lookback={lookback}", now=True).weights["A0"] == 0
+
+
+def test_nights_and_weekends_are_no_pause():
+    prices = PRICES.set_axis(pd.date_range("2021-01-04 10:00", periods=700, freq="h")).copy()
+    prices.loc[(prices.index.day_of_week > 4) | ~prices.index.hour.isin(range(10, 17)), "A0"] = np.nan
+    assert load_market(prices).risk_is_known(252)[300:].all()

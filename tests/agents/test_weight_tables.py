@@ -44,6 +44,7 @@ def test_row_numbers_are_kept_on_data_without_dates(tmp_path):
     [
         ("2015-02-02,#N/A,0.5", "'#N/A' in column A0"),
         ("2015-02-02,0.5,NaN", "'NaN' in column A1"),
+        ("2015-02-02,0.1,0.9\n2015-03-02,#N/A,#N/A", "'#N/A' in"),
         ("2051-02-02,0.5,0.5", "2051-02-02"),
     ],
 )
@@ -60,3 +61,20 @@ def test_an_empty_cell_is_no_weight_and_rows_after_the_prices_are_noted(tmp_path
     assert "from 2015-06-01 on" in result.notes[0]
     with pytest.raises(DataError, match="#N/A"):
         backtest(PRICES, [pd.DataFrame({"A0": ["0.5", "#N/A"]}, PRICES.index[:2])])
+
+
+@pytest.mark.parametrize("start", [2000, 3000])
+def test_large_row_numbers_are_not_taken_for_dates(tmp_path, start):
+    prices = random_prices(start + 40, 3).reset_index(drop=True)
+    result = backtest(prices, "pamr", start=start)
+    result.save(tmp_path)
+    for folder in ("decisions", "weights")[
+        : 1 + (start > 2100)
+    ]:  # Headed `date`, 2000 is a year, and refused.
+        replayed = backtest(prices, [tmp_path / folder / "pamr.csv"]).returns["pamr"]
+        np.testing.assert_allclose(replayed, result.returns["pamr"], atol=1e-14)
+
+
+def test_a_table_that_was_computed_from_positions_is_targets():
+    positions = backtest(PRICES, "eg", lag=1).weights["eg"]
+    assert backtest(PRICES, {"it": positions * 0 + 0.2}, lag=1).weights["it"].iloc[-1].tolist() == [0.2] * 3

@@ -119,6 +119,6 @@ def test_every_note_reaches_the_report_and_the_folder(capsys):
         for line in capsys.readouterr().err.splitlines()
         if line.startswith("note: ")
     ]
-    assert len(notes) == 4 and set(notes) <= set(Path("result/notes.txt").read_text().splitlines())
+    assert len(notes) == 4 and set(notes) <= set(Path("result/backtest-notes.txt").read_text().splitlines())
     assert all(note in Path("result/report.html").read_text(encoding="utf-8") for note in notes)
     assert any("unadjusted split" in note for note in backtest(load_market("prices.csv"), "hold").notes)

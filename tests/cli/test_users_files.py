@@ -81,7 +81,9 @@ def test_a_file_of_the_users_is_never_replaced(command, name, flags):
     assert contents() == before
 
 
-@pytest.mark.parametrize(("command", "name"), [("tune", "out/best.toml"), ("allocate", "out")])
+@pytest.mark.parametrize(
+    ("command", "name"), [("tune", "out/best.toml"), ("allocate", "out"), ("evaluate", "out/report.html")]
+)
 def test_our_own_file_is_replaced_until_the_user_edits_it(command, name, capsys):
     run(command)
     run(command)
@@ -89,6 +91,13 @@ def test_our_own_file_is_replaced_until_the_user_edits_it(command, name, capsys)
     with pytest.raises(SystemExit):
         run(command)
     assert "would be lost" in capsys.readouterr().err and "# mine" in Path(name).read_text()
+
+
+def test_a_result_does_not_replace_the_cash_series_that_it_read(capsys):
+    run("evaluate")
+    with pytest.raises(SystemExit):
+        run("evaluate", "--cash-rate=out/returns.csv:eg", "--cash-unit=percent-returns")
+    assert "which its result would replace" in capsys.readouterr().err
 
 
 def test_a_report_replaces_only_a_report():

@@ -125,7 +125,7 @@ def test_limits_give_the_nearest_allowed_weights(seed):
     nearest = minimize(
         lambda w: ((w - target) ** 2).sum(),
         least,
-        bounds=np.c_[least, most],
+        bounds=np.c_[least, np.where(target > 1e-3 / 6, most, np.maximum(least, target))],
         tol=1e-14,
         constraints={"type": "eq", "fun": lambda w: w.sum() - 1},
     )

@@ -207,6 +207,8 @@ def test_a_caps_excess_goes_to_the_policys_other_choices_or_to_cash(market):
         "short": "fixed:A0=1,A1=-1",
     }
     weights = backtest(market, policies, max_weight=0.3).weights
+    specks = backtest(market, "fixed:A0=0.9,A1=0.000002,A2=-0.000001", max_weight=0.3).weights["fixed"]
+    np.testing.assert_allclose(specks.iloc[0], [0.3, 0, 0, 0, 0], atol=3e-6)
     np.testing.assert_allclose(weights["two"].iloc[0], [0.3, 0.3, 0, 0, 0])
     np.testing.assert_allclose(weights["three"].iloc[0], [0.3, 0.25, 0.25, 0, 0])
     np.testing.assert_allclose(weights["short"].iloc[0], [0.3, -0.3, 0, 0, 0])

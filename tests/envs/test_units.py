@@ -65,8 +65,14 @@ def test_a_unit_that_cannot_be_right_is_refused(tmp_path, values, unit):
         cash_earns(tmp_path, values, cash_unit=unit)
 
 
-def test_an_index_of_yields_among_the_prices_is_not_taken_for_a_fund():
-    prices = PRICES.assign(IRX=np.where(DAYS % 2, 1.9, 2.1))
+def test_monthly_returns_with_percent_signs_are_not_taken_for_annual_rates(tmp_path):
+    with pytest.raises(DataError, match="--cash-unit"):
+        cash_earns(tmp_path, "1.1%", pd.date_range("2014-12-31", periods=13, freq="ME"))
+
+
+@pytest.mark.parametrize("swing", [0, 0.1])
+def test_an_index_of_yields_among_the_prices_is_not_taken_for_a_fund(swing):
+    prices = PRICES.assign(IRX=2 + np.where(DAYS % 2, -swing, swing))
     with pytest.raises(DataError, match="--cash-unit"):
         backtest(prices, "hold", assets="A0", cash_rate="IRX")
     result = backtest(prices, "fixed:A0=0", assets="A0", cash_rate="IRX", cash_unit="percent")

@@ -236,3 +236,32 @@ def test_rounding_passes_no_cap(market):
         market, "fixed:A0=0.6,A1=0.4", holdings=held, cash=1000, max_weight=0.35, cost_bps=0
     ).orders
     assert orders.shares.tolist() == [1, 350, 0, 0, 0]
+
+
+def beside_a_coin(bars=130):
+    """A0 and A1 close at weekends. The last of these days is Sunday 2021-08-01, and one more is a Monday."""
+    prices = random_prices(bars + 1, 3).set_axis(pd.date_range(end="2021-08-02", periods=bars + 1))
+    prices.loc[prices.index.day_of_week > 4, ["A0", "A1"]] = np.nan
+    return prices
+
+
+def test_under_a_lag_a_closed_asset_is_ordered_with_the_decision():
+    terms = {"holdings": {"A0": 0.8, "A2": 0.2}, "rebalance": "monthly", "cost_bps": 0, "lag": 1}
+    orders = allocate(beside_a_coin(), "fixed:A0=0.5,A1=0.3,A2=0.2", end="2021-08-01", **terms).orders
+    assert orders.value.tolist() == pytest.approx([-0.3, 0.3, 0])
+
+
+@pytest.mark.parametrize("policy", ["fixed:A0=1,A1=-1", PPO])
+def test_mondays_orders_come_after_a_past_ruin_and_for_an_agent_that_was_just_fitted(policy):
+    prices = beside_a_coin()
+    prices.iloc[20:, 1] *= 4.5
+    allocation = allocate(prices, policy, holdings={"A0": 0.9, "A1": 0.1}, rebalance="monthly", cost_bps=0)
+    assert allocation.due and allocation.off_target == pytest.approx(0, abs=1e-9)
+
+
+def test_a_late_fill_leaves_the_other_positions_alone():
+    held = {"A0": 0.2, "A1": 0.2, "A2": 0.55}
+    allocation = allocate(
+        beside_a_coin(), "fixed:A0=0.22,A1=0.22,A2=0.5", holdings=held, rebalance="monthly", cost_bps=0
+    )
+    assert allocation.orders.value.tolist() == pytest.approx([0.02, 0.02, 0])
