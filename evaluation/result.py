@@ -173,9 +173,8 @@ class Result:
         sources = [policy.source for policy in self.policies.values() if isinstance(policy, WeightTable)]
         sources += [spec.rpartition(":")[0] for spec in self.scenario.outside]
         inputs = [source for source in (*sources, self.scenario.market.source) if source]
-        by_asset = {f"weights/{label}": frame for label, frame in self.weights.items()}
-        by_asset |= {f"decisions/{label}": frame for label, frame in self.decisions.items()}
+        by_policy = {label: (held, self.decisions.get(label)) for label, held in self.weights.items()}
         notes = [*self.notes, *notes]
         page = render(self, notes, regressions.get("factors"))
-        write_result(folder, tables | regressions, by_asset, [*self.verdict.cautions, *notes], page, inputs)
+        write_result(folder, tables | regressions, by_policy, [*self.verdict.cautions, *notes], page, inputs)
         return regressions or None

@@ -1,9 +1,11 @@
 """A result's files. They replace those of an earlier result, and never one that the user made or changed."""
 
 import hashlib
+import shutil
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -24,14 +26,15 @@ _SEAL = b"\n<!-- sha256 "
 def write_result(
     folder: Path,
     tables: Mapping[str, pd.DataFrame],
-    by_asset: Mapping[str, pd.DataFrame],
+    by_policy: Mapping[str, tuple[pd.DataFrame, pd.DataFrame | None]],
     notes: Iterable[str],
     page: str,
     inputs: Iterable[str],
 ) -> None:
-    """The tables are by file name, without its ending. `inputs` are the sources that the backtest read."""
+    """`by_policy` has the weights and any decisions. `inputs` are the sources that the backtest read."""
     tables = {f"{name}.csv": table for name, table in tables.items() if not table.empty}
-    by_asset = {f"{name}.csv": frame for name, frame in by_asset.items()}
+    by_asset = [f"weights/{label}.csv" for label in by_policy]
+    by_asset += [f"decisions/{label}.csv" for label, (_, decided) in by_policy.items() if decided is not None]
     lines = "".join(f"{note}\n" for note in notes)
     names = [*tables, *by_asset, *([NOTES] if lines else [])]
     with (
@@ -42,7 +45,7 @@ def write_result(
     ):
         for name, table in tables.items():
             table.to_csv(stage / name)
-        list(threads.map(_write_weights, by_asset.values(), [stage / name for name in by_asset]))
+        list(threads.map(partial(_write_policy, stage), by_policy, by_policy.values()))
         if lines:
             (stage / NOTES).write_text(lines, encoding="utf-8")
         (stage / REPORT).write_bytes(_sealed(page.encode()))
@@ -90,11 +93,21 @@ def _sealed(page: bytes) -> bytes:
     return page + _SEAL + hashlib.sha256(page).hexdigest().encode() + b" -->\n"
 
 
+def _write_policy(folder: Path, label: str, tables: tuple[pd.DataFrame, pd.DataFrame | None]) -> None:
+    (held, decided), paths = tables, [folder / kind / f"{label}.csv" for kind in ("weights", "decisions")]
+    for path in paths[: 1 + (decided is not None)]:
+        path.parent.mkdir(exist_ok=True)
+    _write_weights(held, paths[0])
+    if decided is not None and decided.index.name == held.index.name and decided.equals(held):
+        shutil.copyfile(*paths)  # As is usual with no lag, schedule or gap. It halves the time.
+    elif decided is not None:
+        _write_weights(decided, paths[1])
+
+
 def _write_weights(frame: pd.DataFrame, path: Path) -> None:
     """As `to_csv` does, at full precision, in a tenth of the time."""
     columns = [frame.index.astype(str).to_numpy(), *frame.to_numpy().T]
     table = pa.table(columns, names=[str(place) for place in range(len(columns))])
-    path.parent.mkdir(exist_ok=True)
     with path.open("wb") as file:
         frame.iloc[:0].rename(columns=as_text).to_csv(file, lineterminator="\n")
         options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
