@@ -1,6 +1,6 @@
 """The form of `run.json`.
 
-Format 2 added the term `cash_unit`, the dates' part of the digest, and one past decision to each lane of a
+Format 2 added the term `cash_unit`, the dates' part of the digest, `data.last_day`, and one past decision to each lane of a
 checkpoint. Format 1 is read as it is.
 """
 
@@ -22,6 +22,8 @@ class DataRecord(BaseModel, strict=True):
     end: StoredDay
     periods_per_year: float = Field(gt=0)
     digest: str
+    last_day: str | None = None
+    """Of all the data, with the days that were kept back."""
 
 
 class RunRecord(BaseModel, strict=True):

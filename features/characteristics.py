@@ -44,13 +44,16 @@ def month_starts(market: Market, first: int, stop: int) -> np.ndarray:
 
 
 def characteristics(market: Market, rows: np.ndarray) -> pd.DataFrame:
-    """By date and asset, for the assets that have a price at the close of a row and a year of moves before it.
+    """By date and asset, for the assets that have a recent price at a row, and a year of moves before it.
 
     What needs a longer history than an asset has is NaN.
     """
     if market.periods_per_year < 11:
         raise DataError("Characteristics need prices for each month at least. Give finer data, or a panel.")
-    history, eligible = _History(market), market.risk_is_known(12 * bars_in_month(market)) & market.tradable
+    history, eligible = (
+        _History(market),
+        market.risk_is_known(12 * bars_in_month(market)) & market.recently_priced,
+    )
     rows, tables = rows[eligible[rows].any(axis=1)], []
     if not len(rows):
         raise DataError(f"Characteristics need a year of prices, and no asset has one by {market.day(-1)}.")

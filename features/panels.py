@@ -87,14 +87,14 @@ def panel_prices(source: Panel, returns: str = NEXT_RETURN) -> pd.DataFrame:
 
 
 def as_known(panel: pd.DataFrame, market: Market, rows: np.ndarray) -> pd.DataFrame:
-    """The latest row of the panel for each asset with a price at the close of `rows`, unless it is stale."""
+    """The latest row of the panel for each asset with a recent price at `rows`, unless it is stale."""
     if not isinstance(market.dates, pd.DatetimeIndex):
         raise DataError("A panel cannot be matched to prices that have no dates.")
     published = pd.DatetimeIndex(panel.index.get_level_values("date"))
     if (published.day == 1).all() and not (market.dates.day == 1).all():
         logger.info("The panel is dated on the 1st of each month. A row counts as known at that month's end.")
         published = month_ends(published.to_period("M"))
-    at, columns = np.nonzero(market.tradable[rows])
+    at, columns = np.nonzero(market.recently_priced[rows])
     dates = market.dates[rows[at]]
     # During a day, that day's row is not known yet.
     known_by = dates.where(dates == dates.normalize(), dates.normalize() - pd.Timedelta(days=1))

@@ -6,6 +6,9 @@ import pandas as pd
 DELISTING_BARS = 10
 """An asset counts as delisted after this many bars without a price. Only hindsight could tell sooner."""
 
+SLOWEST_DAILY_BARS = 100
+"""In a year. Fewer are weekly or slower."""
+
 _UNEVENNESS_DAYS = 4  # Of the waits between a series' values: long weekends, short months.
 _FIRST_WAIT_DAYS = 95
 _REPEATS_OF_SLOW_BARS = 3
@@ -41,7 +44,7 @@ def stopped_prices(prices: np.ndarray, priced: np.ndarray, periods_per_year: flo
     Too long is `DELISTING_BARS` days, or three weekly or monthly bars. A bill fund or a monthly index often
     stands still, so an asset is allowed three times its longest earlier pause, up to five times that limit.
     """
-    slow = periods_per_year < 100
+    slow = periods_per_year < SLOWEST_DAILY_BARS
     limit = _REPEATS_OF_SLOW_BARS if slow else DELISTING_BARS * max(round(periods_per_year / 365), 1)
     repeated = np.pad((prices[1:] == prices[:-1]) & priced[1:], ((1, 0), (0, 0)))
     stopped = np.zeros(prices.shape, dtype=bool)
@@ -73,7 +76,9 @@ def standing_too_long(
 
     A long weekend is allowed, and so is a closure like earlier ones, such as a night among hourly bars.
     """
-    allowed = max(bars / 8, _REPEATS_OF_SLOW_BARS - 1 if periods_per_year < 100 else _LONGEST_HOLIDAY)
+    allowed = max(
+        bars / 8, _REPEATS_OF_SLOW_BARS - 1 if periods_per_year < SLOWEST_DAILY_BARS else _LONGEST_HOLIDAY
+    )
     if not priced.all():
         closed_for = run_lengths(~priced & np.maximum.accumulate(priced))
         closures = np.maximum.accumulate(np.pad(closed_for[:-1], ((1, 0), (0, 0))) * priced)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..core.errors import SettingError, unknown
 from .calendar import day_text, periods_per_year
-from .gaps import count_in_window, not_overdue, standing_too_long, stopped_prices
+from .gaps import SLOWEST_DAILY_BARS, count_in_window, not_overdue, standing_too_long, stopped_prices
 
 MONEY_VOLUME = "money_volume"
 """The column of the money traded on each bar, where the data tells it better than close times volume."""
@@ -84,6 +84,11 @@ class Market:
         if self.complete:
             return self.tradable
         return _frozen(not_overdue(self.tradable, self.dates) & (self.prices > 0))
+
+    @property
+    def recently_priced(self) -> np.ndarray:
+        """Whether the last price is days old at most. A monthly decision may fall on a Sunday or a holiday."""
+        return self.listed if self.periods_per_year >= SLOWEST_DAILY_BARS else self.tradable
 
     @cached_property
     def relisted(self) -> np.ndarray:

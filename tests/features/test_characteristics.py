@@ -76,7 +76,7 @@ def test_characteristics_do_not_look_ahead_and_wait_for_a_year_of_prices():
         pd.testing.assert_frame_equal(cut, whole.loc[[market.dates[row]]])
     assert [" ".join(whole.loc[day].index) for day in whole.index.unique("date")] == [
         "A0 A2 A3 A4 A5",
-        "A0 A3 A4 A5",
+        "A0 A2 A3 A4 A5",  # A2 is halted, and still listed.
         "A0 A1 A2 A4 A5",
     ]
 

@@ -78,7 +78,11 @@ def test_each_rebalance_is_dollar_neutral(book, terms, halts):
     assert len(days) == 17
     assert weights.sum(axis=1).abs().max() < 1e-9
     if len(terms) == 1:
-        np.testing.assert_allclose(weights.abs().sum(axis=1), 2)
+        np.testing.assert_allclose(result.decisions["it"].abs().sum(axis=1), 2)
+        open_days = (
+            scenario.market.tradable[scenario.days[trades]] == scenario.market.listed[scenario.days[trades]]
+        )
+        np.testing.assert_allclose(weights.abs().sum(axis=1)[open_days.all(axis=1)], 2)
 
 
 def test_costs_and_borrow_fees_are_paid(small):
@@ -217,3 +221,12 @@ def test_mistakes_are_explained(small):
         held_out(small.assign(value=small.value.astype(str).mask(small.index == 5, "n/m")), "2002")
     with pytest.raises(DataError, match="has 0 of the data's 30 assets"):
         backtest(panel_prices(small).add_prefix("X"), HedgeNet(panel=small))
+
+
+def test_a_month_that_begins_on_a_closed_day_keeps_its_stocks():
+    prices = random_prices(900, 6).set_axis(pd.date_range(end="2021-08-20", periods=900))
+    prices.loc[prices.index.day_of_week > 4, ["A0", "A1", "A2", "A3"]] = np.nan
+    result = backtest(prices, {"it": "hedge-net:epochs=1"}, start="2021-07")
+    sunday = result.decisions["it"].loc["2021-08-01"]
+    assert sunday.all()
+    np.testing.assert_allclose(result.weights["it"].loc["2021-08-02"][:4], sunday[:4])
