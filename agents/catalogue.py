@@ -92,13 +92,13 @@ def label_policies(
     specs: Iterable[Any] | Mapping[str, Any], features: Sequence[Any] = ()
 ) -> dict[str, Policy]:
     """Policies by label: unique in any letter case, and safe as a file name."""
-    specs = specs if isinstance(specs, Mapping) else list(specs)
-    for spec in specs.values() if isinstance(specs, Mapping) else specs:
+    given = list(specs.values() if isinstance(specs, Mapping) else specs)
+    for spec in given:
         _refuse_two_meanings(spec)
     if isinstance(specs, Mapping):
         named = [(str(label), make_policy(spec, features)[1]) for label, spec in specs.items()]
     else:
-        named = [make_policy(spec, features) for spec in _without_groups(list(specs))]
+        named = [make_policy(spec, features) for spec in _without_groups(given)]
     policies, taken = {}, {"benchmark", "date"}
     for name, policy in named:
         stem = re.sub(r"[^\w.-]+", "_", name).strip("._-")[:80] or "policy"

@@ -157,6 +157,5 @@ def _weights(estimator: Any, returns: pd.DataFrame, benchmark: pd.Series | None,
         raise PluginError(f"skfolio's {type(estimator).__name__} failed on {day}: {reason}") from error
     if np.ndim(weights) != 1:
         raise PluginError(f"skfolio's {type(estimator).__name__} did not give one portfolio on {day}.")
-    return np.where(
-        np.abs(weights) < _SOLVER_DUST, 0, weights
-    )  # Dust would count as a choice, and take a cap's excess.
+    # Dust would count as a choice, and take a cap's excess.
+    return np.where(np.abs(weights) < _SOLVER_DUST, 0, weights)

@@ -26,7 +26,8 @@ def check_destination(folder: Path, *, overwrite: bool, seeds: Iterable[int] = (
     """Refuse a folder where saving, or the logs of these `seeds`, would replace what they must not."""
     records = [folder / name for name in (RECORD, UNFINISHED)]
     logs = [log for seed in seeds if (log := folder / "logs" / f"seed-{seed}.csv").exists()]
-    for file in [*filter(_is_foreign_json, records), *(log for log in logs if log not in _logs(folder))]:
+    ours = _logs(folder) if logs else []
+    for file in [*filter(_is_foreign_json, records), *(log for log in logs if log not in ours)]:
         raise RunError(f"{file} would be lost: no run wrote it. Move it, or choose another --out.")
     if not overwrite and holds_a_run(folder):
         raise RunError(f"{folder} already holds a run. Choose another --out, or add --resume or --overwrite.")

@@ -27,6 +27,7 @@ from ..features import FEATURES, Feature
 from ..features.catalogue import load_plugin
 from ..markets import Market
 from ..markets.calendar import require_same_bars
+from ..markets.windows import is_comparable
 from . import hedge, qd, rl
 from .policy import Plan, Policy
 from .rl.workspace import Workspace
@@ -66,9 +67,7 @@ class Run(Policy):
 
     def check_data(self, market: Market) -> None:
         keep(self.notes)
-        if (
-            self.fitted_until.isdigit() == market.day(0).isdigit()
-        ):  # Without dates, a bar has no known length.
+        if is_comparable(market, self.fitted_until):  # Without dates, a bar has no known length.
             require_same_bars(self.name, self.record["data"]["periods_per_year"], market.periods_per_year)
 
     def stepper(self, scenario: Scenario, make_lanes: Callable[..., Lanes] = Lanes) -> Stepper | None:

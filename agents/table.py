@@ -20,7 +20,7 @@ from ..markets.reading import read_table
 from .policy import Plan, Policy
 
 POSITIONS = "foliogym_positions"
-"""The key in a DataFrame's `attrs` that marks, by its `fingerprint`, what a backtest held, as against what its policy decided."""
+"""The key in `attrs` that marks a DataFrame, by its `fingerprint`, as what a backtest held."""
 RESULT_MANIFEST = ".foliogym-result.json"
 
 _LONGEST_REACH = pd.Timedelta(days=2 * 365)
@@ -54,10 +54,8 @@ class WeightTable(Policy):
     @classmethod
     def read(cls, path: Path) -> "WeightTable":
         table, path = _numbers_by_day(read_table(path, gap_words=False)), path.resolve()
-        exported = (
-            path.parent.name == "weights" and Manifest(path.parents[1] / RESULT_MANIFEST, "").untouched()
-        )
-        return cls(table, str(path), positions=path in (exported or ()))
+        manifest = Manifest(path.parent.parent / RESULT_MANIFEST, "")
+        return cls(table, str(path), positions=path.parent.name == "weights" and manifest.is_untouched(path))
 
     def history(self, market: Market) -> int:
         self._check_against(market)

@@ -4,7 +4,6 @@ import dataclasses
 import logging
 import os
 import uuid
-from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -59,7 +58,7 @@ def train(
     folder = None if out is None else Path(out).expanduser().resolve()
     if resume and (folder is None or overwrite):
         raise SettingError("--resume needs --out, the folder of the run, and excludes --overwrite.")
-    with nullcontext() if folder is None else locked_folder(folder), collected_notes() as notes:
+    with locked_folder(folder), collected_notes() as notes:
         run = _trained(market, agent, assets, options, folder, overwrite=overwrite, resume=resume)
         run.notes = notes
         if folder is not None:

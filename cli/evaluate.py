@@ -1,7 +1,6 @@
 """`foliogym evaluate`. It imports the library only when it runs, so that help is quick."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,7 +27,7 @@ def evaluate(
 ) -> None:
     """Backtest policies on the same days and terms, beside the benchmark."""
     out = options.pop("out", None)
-    with nullcontext() if out is None else locked_folder(Path(out).expanduser()):
+    with locked_folder(None if out is None else Path(out).expanduser()):
         _evaluate(policy or _DEFAULT_POLICIES, out, options.pop("factors", None), options)
 
 

@@ -16,8 +16,11 @@ _held: ContextVar[frozenset[Path]] = ContextVar("held", default=frozenset())
 
 
 @contextmanager
-def locked_folder(folder: Path) -> Iterator[None]:
-    """Be the only command that writes in this folder, or refuse at once."""
+def locked_folder(folder: Path | None) -> Iterator[None]:
+    """Be the only command that writes in this folder, if there is one, or refuse at once."""
+    if folder is None:
+        yield
+        return
     nested = folder.resolve() / _LOCK in _held.get()
     with _locked(folder.resolve() / _LOCK, folder):
         for left_by_a_kill in () if nested else folder.glob(f"{_SCRATCH}*"):
@@ -86,7 +89,8 @@ def staged(folder: Path, last: str = "", replacing: Iterable[Path] = ()) -> Iter
             destination.parent.mkdir(parents=True, exist_ok=True)
             undoable = not destination.exists()
             source.replace(destination)
-            moved += [(source, destination)] if undoable and moves else []
+            if undoable and moves:
+                moved.append((source, destination))
     except BaseException:
         for source, destination in reversed(moved):
             destination.replace(source)
@@ -111,6 +115,11 @@ def staged_file(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with staged_file(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    with staged_file(path) as scratch:
+        scratch.write_bytes(data)
 
 
 def is_same_file(source: object, path: Path) -> bool:

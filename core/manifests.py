@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import SettingError
-from .files import staged_file, write_text
+from .files import write_bytes, write_text
 
 
 class Manifest:
@@ -24,7 +24,12 @@ class Manifest:
             for file in files
             if self.folder in file.parents and ".." not in file.parts[len(self.folder.parts) :]
         )
-        return [file for file in inside if file.is_file() and digest_of(file) in files[file].split()]
+        return [file for file in inside if _has_digest(file, files[file])]
+
+    def is_untouched(self, file: Path) -> bool:
+        """The same test for one file in the folder, without reading the others."""
+        digests = self._read().get(file.relative_to(self.folder).as_posix())
+        return digests is not None and _has_digest(file, digests)
 
     def require_replaceable(self, names: Iterable[str], ours: Iterable[Path] | None = None) -> None:
         ours = self.untouched() if ours is None else list(ours)
@@ -51,8 +56,7 @@ class Manifest:
             {name: hashlib.sha256(text.encode()).hexdigest() for name, text in texts.items()}
         ):
             for name, text in texts.items():
-                with staged_file(self.folder / name) as scratch:
-                    scratch.write_bytes(text.encode())
+                write_bytes(self.folder / name, text.encode())
 
     def write(self, digests: Mapping[str, str]) -> None:
         write_text(self.path, json.dumps(digests, indent=2))
@@ -61,6 +65,10 @@ class Manifest:
         with suppress(FileNotFoundError, NotADirectoryError, ValueError, TypeError):
             return {name: str(digest) for name, digest in dict(json.loads(self.path.read_bytes())).items()}
         return {}
+
+
+def _has_digest(file: Path, digests: str) -> bool:
+    return file.is_file() and digest_of(file) in digests.split()
 
 
 def digest_of(path: Path) -> str:

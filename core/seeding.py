@@ -32,10 +32,8 @@ def global_generators_kept() -> Iterator[None]:
     """Put the caller's random numbers back afterwards. Stable-Baselines3 seeds and draws from the global ones."""
     python_state, numpy_state = random.getstate(), np.random.get_state()
     cudnn: Any = torch.backends.cudnn
-    gpus, flags = (
-        range(torch.cuda.device_count() * torch.cuda.is_initialized()),
-        (cudnn.deterministic, cudnn.benchmark),
-    )
+    flags = cudnn.deterministic, cudnn.benchmark
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
     try:
         with torch.random.fork_rng(list(gpus), device_type="cuda"):
             yield

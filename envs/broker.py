@@ -11,7 +11,15 @@ from ..core.devices import shared_tensor
 from ..core.errors import SettingError
 from ..core.settings import DEFAULT_COST_BPS, Terms
 from ..markets import Market
-from .execution import OpenOrders, Status, fill, fill_rows, hedged, left_open, weights_after_trade
+from .execution import (
+    OpenOrders,
+    Status,
+    fill,
+    fill_rows,
+    left_open,
+    weights_after_trade,
+    weights_with_nothing_frozen,
+)
 from .ledger import Fees, after_cost, drift, rounds_needed, total, trade
 from .limits import per_asset, read_limits, within_limits
 from .spans import Spans
@@ -157,7 +165,7 @@ class Broker:
         late, at = rows > trade_rows[decision], self.rows(rows)
         targets, status = targets[self.rows(decision)], self.status.at(at)
         tradable, listed, _ = status
-        weights = hedged(targets, torch.zeros_like(targets), tradable) if may_short else targets * tradable
+        weights = weights_with_nothing_frozen(targets, tradable, hedge=may_short)
         orders = left_open(targets, weights, tradable) if late.any() else None
 
         # A fill, or a trade during a halt, depends on the trade before. The n-th of all such chains go together.

@@ -52,12 +52,12 @@ def cash_values(
         series = series / 100
 
     if unit == "prices":
-        annual = 0.0 if (series > 0).all() else np.inf
+        problem = None if (series > 0).all() else "has prices of zero or less"
     else:
         per_bar = unit.endswith("returns")
         annual = series.abs().mean() * periods_per_year(series.index) if per_bar else series.abs().max()
-    if annual >= 1:
-        problem = "has prices of zero or less" if unit == "prices" else f"earns {annual:.0%} a year"
+        problem = f"earns {annual:.0%} a year" if annual >= 1 else None
+    if problem:
         raise DataError(f"Read as {unit}, the cash rate {rate} {problem}. Give another --cash-unit.")
     if unit.endswith("returns"):
         return prices_from(series.to_frame(), "returns").iloc[:, 0], False

@@ -49,6 +49,11 @@ def hedged(targets: Tensor, frozen: Tensor, tradable: Tensor) -> Tensor:
     return priced - longs * _share(excess, total(longs)) - shorts * _share(-excess, -total(shorts))
 
 
+def weights_with_nothing_frozen(targets: Tensor, tradable: Tensor, *, hedge: bool) -> Tensor:
+    """What `weights_after_trade` comes to if no asset without a price is held. It needs no holdings."""
+    return hedged(targets, torch.zeros_like(targets), tradable) if hedge else targets * tradable
+
+
 def weights_after_trade(
     targets: Tensor, holdings: Tensor, trading: Tensor, listed: Tensor, fees: Fees, *, hedge: bool = False
 ) -> Tensor:

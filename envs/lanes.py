@@ -10,7 +10,7 @@ from torch.nn.functional import pad
 
 from ..core.errors import SettingError
 from .benchmarks import equal_weights
-from .execution import Status, fill, hedged, left_open, weights_after_trade
+from .execution import Status, fill, left_open, weights_after_trade, weights_with_nothing_frozen
 from .ledger import after_cost, drift, trade
 from .limits import within_limits
 from .scenario import Scenario
@@ -173,11 +173,7 @@ class Lanes:
         rows = self._opens.index_select(0, decision)
         targets, tradable = broker.allowed(targets, rows), broker.status.tradable.index_select(0, rows)
         if not self._has_halts or (holdings.is_cpu and not (holdings * ~tradable).any()):
-            return (
-                hedged(targets, torch.zeros_like(targets), tradable)
-                if self._may_short
-                else targets * tradable
-            )
+            return weights_with_nothing_frozen(targets, tradable, hedge=self._may_short)
         return weights_after_trade(
             targets, holdings, tradable, broker.status.listed[rows], self._fees, hedge=self._may_short
         )

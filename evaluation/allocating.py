@@ -130,10 +130,8 @@ def _entry(label: str, policy: Policy, extended: Market, today: int, terms: Term
 
 def _standing(plan: Plan, scenario: Scenario, today: int) -> tuple[np.ndarray, np.ndarray, int]:
     """The last decision's targets, the weights that they have become, and its row."""
-    broker, trades = (
-        scenario.broker,
-        np.ones(len(scenario.days), bool) if plan.trades is None else plan.trades,
-    )
+    broker = scenario.broker
+    trades = np.ones(len(scenario.days), bool) if plan.trades is None else plan.trades
     if not trades.any():
         cash = np.zeros(len(scenario.market.assets))
         return cash, cash, today + 1

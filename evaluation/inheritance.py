@@ -12,11 +12,11 @@ from ..core.settings import Terms
 from ..envs.scenario import with_full_path
 from ..markets import Market
 from ..markets.loading import Data, load_market, source_of
-from ..markets.windows import last_row_by
+from ..markets.windows import is_comparable, last_row_by
 
 
 def inherited_terms(options: Mapping[str, Any], policies: Mapping[str, Policy]) -> Terms:
-    trained = {label: policy.terms for label, policy in policies.items() if policy.terms is not None}
+    trained = {label: terms for label, policy in policies.items() if (terms := policy.terms) is not None}
     values = given_for(Terms, options)
     if "cash_rate" in values:  # A unit belongs to its series.
         same = [terms for terms in trained.values() if terms.cash_rate == with_full_path(values["cash_rate"])]
@@ -61,7 +61,7 @@ def inherited_market(data: Data, assets: Any, options: Mapping[str, Any], runs: 
                     f"{label} was trained on other assets. The data differs in {some_of(sorted(differing))}."
                 )
     for label, record in same_data.items():
-        if tuple(record["assets"]) == market.assets and record["end"].isdigit() == market.day(0).isdigit():
+        if tuple(record["assets"]) == market.assets and is_comparable(market, record["end"]):
             row = last_row_by(market, record["end"])
             if row < 0 or not market.until(row).has_digest(record["digest"]):
                 note(f"The prices that {label} was trained on have changed since.")

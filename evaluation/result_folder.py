@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from ..agents.table import RESULT_MANIFEST
 from ..core.errors import SettingError
-from ..core.files import is_same_file, locked_file, locked_folder, staged, staged_file
+from ..core.files import is_same_file, locked_file, locked_folder, staged, write_bytes
 from ..core.manifests import Manifest, digest_of
 from ..core.spreadsheets import as_text
 
@@ -59,8 +59,7 @@ def write_page(path: Path, page: str) -> None:
             raise SettingError(
                 f"{path} would be lost: it is not as an earlier report left it. Choose another file."
             )
-        with staged_file(path) as scratch:
-            scratch.write_bytes(_sealed(page.encode()))
+        write_bytes(path, _sealed(page.encode()))
 
 
 def replaceable(folder: Path, names: Iterable[str], inputs: Iterable[str] = ()) -> list[Path]:
@@ -83,9 +82,8 @@ def _manifest(folder: Path) -> Manifest:
 def _is_our_page(path: Path) -> bool:
     page = path.read_bytes() if path.is_file() else b""
     body, seal, _ = page.rpartition(_SEAL)
-    return _OUR_PAGE in page and (
-        not seal or page == _sealed(body)
-    )  # Pages of the first release have no seal.
+    # Pages of the first release have no seal.
+    return _OUR_PAGE in page and (not seal or page == _sealed(body))
 
 
 def _sealed(page: bytes) -> bytes:
@@ -94,14 +92,17 @@ def _sealed(page: bytes) -> bytes:
 
 
 def _write_policy(folder: Path, label: str, tables: tuple[pd.DataFrame, pd.DataFrame | None]) -> None:
-    (held, decided), paths = tables, [folder / kind / f"{label}.csv" for kind in ("weights", "decisions")]
-    for path in paths[: 1 + (decided is not None)]:
-        path.parent.mkdir(exist_ok=True)
-    _write_weights(held, paths[0])
-    if decided is not None and decided.index.name == held.index.name and decided.equals(held):
-        shutil.copyfile(*paths)  # As is usual with no lag, schedule or gap. It halves the time.
-    elif decided is not None:
-        _write_weights(decided, paths[1])
+    held, decided = tables
+    weights, decisions = (folder / kind / f"{label}.csv" for kind in ("weights", "decisions"))
+    weights.parent.mkdir(exist_ok=True)
+    _write_weights(held, weights)
+    if decided is None:
+        return
+    decisions.parent.mkdir(exist_ok=True)
+    if decided.index.name == held.index.name and decided.equals(held):
+        shutil.copyfile(weights, decisions)  # As is usual with no lag, schedule or gap. It halves the time.
+    else:
+        _write_weights(decided, decisions)
 
 
 def _write_weights(frame: pd.DataFrame, path: Path) -> None:

@@ -2,11 +2,9 @@
 
 from typing import NamedTuple
 
-import pandas as pd
-
 from ..agents import Policy, Run
 from ..markets import Market
-from ..markets.windows import last_row_by
+from ..markets.windows import is_comparable, last_row_by
 
 
 class Seen(NamedTuple):
@@ -24,16 +22,14 @@ def last_seen(market: Market, policy: Policy, tuned_until: str | None, run: Run 
         uses.append(
             Seen(last_row_by(market, tuned_until, "tuned-until"), f"tuned on days up to {tuned_until}")
         )
-    recorded = {"fitted": policy.fitted_until, "tuned": run.record.get("tuned_until") if run else None}
+    days = {"fitted": policy.fitted_until, "tuned": run.record.get("tuned_until") if run else None}
+    recorded = {verb: str(day) for verb, day in days.items() if day is not None}
     # A run's own last day shows which kind its days are: 2018 may be a year or a row.
-    own_day, dated = (
-        run.fitted_until if run else policy.fitted_until,
-        isinstance(market.dates, pd.DatetimeIndex),
-    )
-    for verb, day in recorded.items():
-        if day is not None and str(own_day).isdigit() == dated:
-            kinds = "row numbers, and this data has dates" if dated else "dates, and this data has none"
-            return Seen(len(market) - 1, f"{verb} on data with {kinds}", comparable=False)
-        if day is not None:
-            uses.append(Seen(last_row_by(market, str(day)), f"{verb} on days up to {day}"))
+    own_day = str(run.fitted_until if run else policy.fitted_until)
+    if recorded and not is_comparable(market, own_day):
+        kinds = (
+            "row numbers, and this data has dates" if own_day.isdigit() else "dates, and this data has none"
+        )
+        return Seen(len(market) - 1, f"{next(iter(recorded))} on data with {kinds}", comparable=False)
+    uses += [Seen(last_row_by(market, day), f"{verb} on days up to {day}") for verb, day in recorded.items()]
     return max(uses, key=lambda use: use.row)

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -74,7 +73,7 @@ def tune(
     validates. A study in the folder `out` goes on where it stopped.
     """
     folder = None if out is None else Path(out).expanduser()
-    with nullcontext() if folder is None else locked_folder(folder):
+    with locked_folder(folder):
         return _tuned(market, policy, space, assets, folder, options)
 
 

@@ -123,7 +123,7 @@ def _fetched(names: list[str], first: pd.Timestamp, last: pd.Timestamp) -> pd.Da
 
 def _bars_of(ticker: Any, first: pd.Timestamp, last: pd.Timestamp) -> pd.DataFrame:
     """A ticker's adjusted bars by local day, up to the last that has closed."""
-    raw = ticker.history(
+    raw = ticker.history(  # yfinance leaves out the day `end`.
         start=str(first.date()), end=str((last + _DAY).date()), auto_adjust=False, actions=False
     )
     if raw.empty:

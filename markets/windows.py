@@ -33,6 +33,11 @@ def last_row_by(market: Market, day: str, option: str = "end") -> int:
     return _rows_of(market, day, option).stop - 1
 
 
+def is_comparable(market: Market, own_day: str) -> bool:
+    """Whether this day, which some `Market.day` gave, and the market's are both dates or both row numbers."""
+    return own_day.isdigit() != isinstance(market.dates, pd.DatetimeIndex)
+
+
 def holdout_row(first: int, last: int) -> int:
     """The row after which the last fifth of `first..last` is kept back for testing."""
     return last - round((last - first) * _HELD_BACK)

@@ -96,9 +96,8 @@ class Training:
 
     def run(self) -> NetworkAgent:
         with global_generators_kept():
-            return copy.copy(
-                self
-            )._run()  # The trainer goes with the copy, before the next seed builds its own.
+            # The trainer goes with the copy, before the next seed builds its own.
+            return copy.copy(self)._run()
 
     def _run(self) -> NetworkAgent:
         learner, scenario = self.learner, self.scenario

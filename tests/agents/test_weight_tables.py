@@ -68,9 +68,8 @@ def test_large_row_numbers_are_not_taken_for_dates(tmp_path, start):
     prices = random_prices(start + 40, 3).reset_index(drop=True)
     result = backtest(prices, "pamr", start=start)
     result.save(tmp_path)
-    for folder in ("decisions", "weights")[
-        : 1 + (start > 2100)
-    ]:  # Headed `date`, 2000 is a year, and refused.
+    # In `weights`, whose header is `date`, 2000 is a year, and refused.
+    for folder in ("decisions", "weights") if start > 2100 else ("decisions",):
         replayed = backtest(prices, [tmp_path / folder / "pamr.csv"]).returns["pamr"]
         np.testing.assert_allclose(replayed, result.returns["pamr"], atol=1e-14)
 

@@ -25,9 +25,8 @@ class Updater:
     """Takes gradient steps on a model's rollout."""
 
     def __init__(self, model: "TensorPPO") -> None:
-        self._model: TensorPPO = weakref.proxy(
-            model
-        )  # The model owns this, and must be freed without a search.
+        # The model owns this, and must be freed without a search.
+        self._model: TensorPPO = weakref.proxy(model)
         self._device = model.device
         self._parameters = list(model.policy.parameters())
         self._size = model.n_steps * model.n_envs
