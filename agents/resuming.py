@@ -8,7 +8,7 @@ from ..core.plugin_records import as_spec
 from ..core.plugins import is_file_spec
 from ..core.settings import Tuned
 from ..core.shell import as_typed
-from ..core.units import with_units
+from ..core.units import format_1_cash_unit, with_units
 from ..markets import Market
 from .catalogue import POLICIES
 
@@ -63,6 +63,7 @@ def missing_plugins(settings: dict[str, list[Any]]) -> RunError:
 
 def refuse_changes(saved: dict[str, Any], record: dict[str, Any], market: Market) -> None:
     before, now = _essentials(saved), _essentials(record)
+    before.setdefault("cash_unit", format_1_cash_unit(now["cash_unit"]))
     if saved["policy"] is not None and now.get("steps", before["steps"]) < before["steps"]:
         raise RunError(f"The run has been trained for {before['steps']:,} steps already. Give more --steps.")
     if market.has_digest(before["digest"]):

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from ..core.agent_settings import PPOSettings
-from ..core.errors import SettingError, unknown
+from ..core.errors import SettingError, UnusedSettingError, unknown
 from ..core.options import build_each, options_of, values_of
 from ..core.reading import Reading
 from ..core.settings import Cluster, DataSettings, Runtime, Terms, Window
@@ -51,7 +51,7 @@ def with_flags(
         _commands.add(command.__name__)
 
         def run(*arguments: str, config: Path | None = None, **flags: Any) -> None:
-            written = _read_config(config, command.__name__, keys)
+            written, shared = _read_config(config, command.__name__, keys)
             given = {key: value for key, value in written.items() if key in keys} | flags
             if takes_policies and not arguments:
                 arguments = tuple(written.get("policies", ()))
@@ -61,7 +61,7 @@ def with_flags(
                 for built in build_each(given, *classes)
                 for name, value in values_of(built).items()
             }
-            command(*arguments, **{name: checked[name] for name in given})
+            _call(command, arguments, {name: checked[name] for name in given}, shared - flags.keys())
 
         parameters = [
             p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD
@@ -83,6 +83,17 @@ def with_flags(
         return run
 
     return decorate
+
+
+def _call(command: Command, arguments: Sequence[str], options: dict[str, Any], shared: set[str]) -> None:
+    """A `shared` key may be meant for another command, so it is left out if this one has no use for it."""
+    try:
+        return command(*arguments, **options)
+    except UnusedSettingError as error:  # It comes before the data is read.
+        if error.name not in shared & options.keys():
+            raise
+        options = {name: value for name, value in options.items() if name != error.name}
+    return _call(command, arguments, options, shared)
 
 
 def _refuse_dropped_settings(policies: Sequence[str], other_keys: Collection[str]) -> None:
@@ -114,10 +125,10 @@ def _keyword(name: str, kind: type, parameter: Parameter) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-def _read_config(path: Path | None, command: str, keys: Collection[str]) -> dict[str, Any]:
-    """The file's top-level keys, which all commands share, overridden by its table for this command."""
+def _read_config(path: Path | None, command: str, keys: Collection[str]) -> tuple[dict[str, Any], set[str]]:
+    """The top-level keys, which all commands share, overridden by this command's table; and those still shared."""
     if path is None:
-        return {}
+        return {}, set()
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -126,11 +137,12 @@ def _read_config(path: Path | None, command: str, keys: Collection[str]) -> dict
     values = {key.replace("-", "_"): value for key, value in (document | tables.get(command, {})).items()}
     for key in values.keys() - _all_keys:
         raise unknown(f"key in {path.name},", key, _all_keys)
-    for key in {key.replace("-", "_") for key in tables.get(command, {})} - {*keys, "policies"}:
+    own = {key.replace("-", "_") for key in tables.get(command, {})}
+    for key in own - {*keys, "policies"}:
         raise SettingError(f"In {path.name}, [{command}] has the key {key}, which {command} does not take.")
     policies = values.get("policies", [])
     if not isinstance(policies, list) or not all(isinstance(policy, str) for policy in policies):
         raise SettingError(
             f'In {path.name}, policies must be a list of names, as in policies = ["eg", "ons"].'
         )
-    return values
+    return values, values.keys() - own

@@ -16,6 +16,17 @@ class SettingError(FoliogymError, ValueError):
     """A setting is unknown, out of range, or at odds with the data."""
 
 
+class UnusedSettingError(SettingError):
+    """A setting was given that nothing would use."""
+
+    def __init__(self, name: str, reason: str) -> None:
+        super().__init__(name, reason)
+        self.name, self._reason = name, reason
+
+    def __str__(self) -> str:
+        return f"--{self.name.replace('_', '-')} has no use here: {self._reason}. Leave it out."
+
+
 class BusyError(FoliogymError):
     """Another command is writing to the same place."""
 

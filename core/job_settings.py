@@ -14,16 +14,22 @@ class RunPlugins:
 
 
 @settings
-class PlanChecks:
-    """The checks of what a policy decides."""
+class Leverage:
+    """How much of it a policy may ask for."""
 
-    audit: bool = option(True, "Refuse a plug-in policy whose plan changes with the future. Default: on.")
     max_gross: float | None = option(
         None,
         "Refuse weights whose long and short positions pass this multiple of wealth. Default: 4 for your own weights.",
         ge=1,
         le=MOST_GROSS_EXPOSURE,
     )
+
+
+@settings
+class PlanChecks(Leverage):
+    """The checks of what a policy decides."""
+
+    audit: bool = option(True, "Refuse a plug-in policy whose plan changes with the future. Default: on.")
 
 
 @settings
@@ -50,7 +56,7 @@ class EvaluationSettings(Folds, RunPlugins, PlanChecks, Tuned):
 
 
 @settings
-class TuningSettings(Folds):
+class TuningSettings(Folds, Leverage):
     """How `tune` searches."""
 
     trials: int = option(32, "Settings to try, with those that the study has tried already.", ge=1)

@@ -88,3 +88,8 @@ def _each(function: Callable[[Any], Any], value: Any) -> Any:
 def _numbers(value: Any) -> list[float]:
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
     return [item for item in items if isinstance(item, int | float)]
+
+
+def format_1_cash_unit(stated: str | None) -> str | None:
+    """Runs and studies of format 1 store no unit. The `stated` one, if they could have read their series in it."""
+    return stated if stated in ("fraction", "prices") else None

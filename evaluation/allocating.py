@@ -28,12 +28,13 @@ from ..markets.future import standing_still, with_coming_dates
 from ..markets.loading import Data
 from .allocation import Allocation
 from .holdings import Holdings, read_holdings
+from .inheritance import inherited_market, inherited_terms
 from .look_ahead import refuse_peeking
 from .orders import orders_for
 from .plan_checks import checked, gross_allowed
 from .preparing import gathered
 from .seen import last_seen
-from .unused_settings import refuse_unused_plugins
+from .unused_settings import refuse_idle_cluster, refuse_unused_plugins
 from .walk_forward import fitted_before
 
 
@@ -46,11 +47,13 @@ def allocate(market: Data = None, policy: Any = None, *, assets: Any = None, **o
     settings, window, runtime, where, *_ = build_each(
         options, AllocationSettings, Window, Runtime, Cluster, Terms, Reading
     )
-    policies, _, market, terms = gathered(market, [policy], assets, options, settings.features)
+    policies, runs = gathered([policy], settings.features)
     (label, policy), *others = policies.items()
     if others or policy.hindsight:
         raise SettingError("Name one policy that can be traded, not a group or a hindsight yardstick.")
     refuse_unused_plugins(policies, settings.features, None)
+    refuse_idle_cluster(policies, where.cluster)
+    market, terms = inherited_market(market, assets, options, runs), inherited_terms(options, policies)
     policy.check_data(market)
     today = window_rows(market, Window(end=window.end))[1]
     market = market.until(today)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import SettingError
-from ..core.job_settings import AuditSettings
+from ..core.errors import SettingError, UnusedSettingError
+from ..core.job_settings import AuditSettings, RunPlugins
 from ..core.options import build_each, given_for
 from ..core.plugins import is_file_spec
 from ..core.reading import Reading
@@ -35,6 +35,8 @@ def audit(market: Data = None, policy: Any = None, *, assets: Any = None, **opti
         [(label, fitted)] = setup.policies.items()
         return policy_leak(label, fitted, setup.scenario, settings.cuts)
 
+    for name in given_for(Terms, options) | given_for(Cluster, options) | given_for(RunPlugins, options):
+        raise UnusedSettingError(name, "a feature is audited on the prices alone")
     market = load_market(market, assets, **given_for(Reading, options))
     first, last = window_rows(market, window)
     feature, rows = _feature(settings.feature, market), np.arange(first, last + 1)

@@ -1,6 +1,6 @@
 """What happened in a backtest that its figures do not show."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -8,7 +8,8 @@ from ..agents import Plan, Policy
 from ..core.errors import some_of
 from ..envs import Scenario
 from ..envs.broker import Book
-from ..markets import DELISTING_BARS
+from ..markets import DELISTING_BARS, Market
+from .result import BENCHMARK
 
 
 def events(
@@ -16,7 +17,7 @@ def events(
 ) -> Iterator[str]:
     """A sentence each for delistings, targets that could not be bought, late starts and ruin."""
     market, first = scenario.market, scenario.first
-    if not market.complete:
+    if not (market.complete and scenario.benchmark.market.complete):
         yield from _delistings(scenario, books)
     for label, policy in policies.items():
         targets, trades = plans[label]
@@ -41,15 +42,16 @@ def _days_in_cash(targets: np.ndarray) -> int:
 
 
 def _delistings(scenario: Scenario, books: Mapping[str, Book]) -> Iterator[str]:
-    market, first = scenario.market, scenario.first
-    ends = market.listed[first:-1] & ~market.listed[first + 1 :] & (market.prices[first + 1 :] > 0)
-    held = np.zeros(ends.shape, dtype=bool)
-    for book in books.values():
-        if book.weights.shape == held.shape:
-            held |= book.weights.cpu().numpy() != 0
+    by_market = {scenario.market: [book for label, book in books.items() if label != BENCHMARK]}
+    if BENCHMARK in books:
+        by_market.setdefault(scenario.benchmark.market, []).append(books[BENCHMARK])
+    found = {
+        (row, market.assets[column]): (market, column)
+        for market, own in by_market.items()
+        for row, column in _held_until_delisted(market, scenario.first, own)
+    }
     cashed, returned = [], []
-    for bar, column in np.argwhere(ends & held):
-        asset, row = market.assets[column], first + bar + 1
+    for (row, asset), (market, column) in sorted(found.items(), key=lambda item: item[0][0]):
         cashed.append(f"{asset} on {market.day(row)}")
         if (later := market.relisted[row:, column]).any():
             back = row + later.argmax()
@@ -59,3 +61,13 @@ def _delistings(scenario: Scenario, books: Mapping[str, Book]) -> Iterator[str]:
         yield f"Turned to cash at the last price, after {DELISTING_BARS} bars without one: {some_of(cashed)}."
     if returned:
         yield f"The price came back, and the move across the gap was booked: {some_of(returned)}."
+
+
+def _held_until_delisted(market: Market, first: int, books: Sequence[Book]) -> Iterator[tuple[int, int]]:
+    """The rows and columns at which a position in one of these books turned to cash."""
+    ends = market.listed[first:-1] & ~market.listed[first + 1 :] & (market.prices[first + 1 :] > 0)
+    bars, columns = np.nonzero(ends)
+    held = np.zeros(len(bars), dtype=bool)
+    for book in books:
+        held |= book.weights.cpu().numpy()[bars, columns] != 0
+    return zip(first + 1 + bars[held], columns[held], strict=True)

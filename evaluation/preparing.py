@@ -13,7 +13,6 @@ from ..agents.refitting import untrained
 from ..core.devices import pick_device
 from ..core.errors import SettingError
 from ..core.job_settings import EvaluationSettings, Folds
-from ..core.notes import note
 from ..core.options import build_each, given_for
 from ..core.parallel import on_cluster
 from ..core.reading import Reading
@@ -25,7 +24,7 @@ from ..markets.loading import Data
 from ..markets.windows import holdout_row
 from .inheritance import inherited_market, inherited_terms
 from .seen import Seen, last_seen
-from .unused_settings import refuse_unrefitted, refuse_unused_plugins
+from .unused_settings import refuse_idle_cluster, refuse_unrefitted, refuse_unused_plugins
 from .walk_forward import fitted_before, walked_forward
 
 
@@ -47,13 +46,14 @@ def prepared(market: Data, policies: Any, assets: Any, options: Mapping[str, Any
     )
     if not settings.walk_forward and (stray := given_for(Folds, options)):
         raise SettingError(f"--{next(iter(stray)).replace('_', '-')} needs --walk-forward.")
-    policies, runs, market, terms = gathered(market, policies, assets, options, settings.features)
+    policies, runs = gathered(policies, settings.features)
     refuse_unused_plugins(policies, settings.features, settings.reward)
+    given = dict(policies)
     if settings.walk_forward:
         policies |= {label: untrained(run, settings.features, settings.reward) for label, run in runs.items()}
         refuse_unrefitted(policies)
-    if where.cluster and not any(policy.needs_fit for policy in policies.values()):
-        note("--cluster has no effect: no policy needs fitting.")
+    refuse_idle_cluster(policies, where.cluster)
+    market, terms = inherited_market(market, assets, options, runs), inherited_terms(options, given)
     for policy in policies.values():
         policy.check_data(market)
 
@@ -97,15 +97,13 @@ def prepared(market: Data, policies: Any, assets: Any, options: Mapping[str, Any
     return Setup(scenario, fitted, in_sample, trials, policies, settings)
 
 
-def gathered(
-    market: Data, policies: Any, assets: Any, options: Mapping[str, Any], features: Sequence[Any]
-) -> tuple[dict[str, Policy], dict[str, Run], Market, Terms]:
-    """The policies by label, the saved runs among them, and the market and terms that they imply."""
+def gathered(policies: Any, features: Sequence[Any]) -> tuple[dict[str, Policy], dict[str, Run]]:
+    """The policies by label, and the saved runs among them."""
     one_only = isinstance(policies, str | os.PathLike | pd.DataFrame) or not hasattr(policies, "__iter__")
     specs: Any = [policies] if one_only else policies
     labelled = label_policies(specs, features)
     runs = {label: policy for label, policy in labelled.items() if isinstance(policy, Run)}
-    return labelled, runs, inherited_market(market, assets, options, runs), inherited_terms(options, labelled)
+    return labelled, runs
 
 
 def _window_rows(

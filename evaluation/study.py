@@ -8,6 +8,7 @@ from typing import Any
 from ..core.errors import RunError
 from ..core.files import write_text
 from ..core.manifests import Manifest, digest_of
+from ..core.units import format_1_cash_unit
 from ..markets import Market
 
 FORMAT = 2
@@ -50,9 +51,7 @@ def open_study(folder: Path, definition: dict[str, Any], market: Market) -> dict
 
 def _refuse_changes(folder: Path, saved: dict[str, Any], definition: dict[str, Any], market: Market) -> None:
     saved = saved | {"format": FORMAT, "prices": market.has_digest(saved["prices"]) and market.digest}
-    if "cash_unit" not in saved:  # Format 1 could read a cash series only in these ways.
-        unit = definition["cash_unit"]
-        saved["cash_unit"] = unit if unit in ("fraction", "prices") else None
+    saved.setdefault("cash_unit", format_1_cash_unit(definition["cash_unit"]))
     for name in [name for name, value in definition.items() if saved[name] != value]:
         raise RunError(
             f"The study in {folder} differs in its {name}. Only --trials can change when it resumes. "

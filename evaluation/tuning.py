@@ -101,6 +101,7 @@ def _tuned(
     shared |= {
         "start": market.day(first + 1),
         "walk_forward": True,
+        "max_gross": settings.max_gross,
         "device": device.type if where.cluster else runtime.device,
     }
     trials = {}
@@ -111,7 +112,7 @@ def _tuned(
             "prices": market.digest,
             "bars": last - first,
             **{name: getattr(settings, name) for name in ("score", "batch")},
-            **{name: value for name, value in shared.items() if name != "device"},
+            **{name: value for name, value in shared.items() if name not in ("device", "max_gross")},
         }
         trials = open_study(folder, definition, market)
     logger.info("Validating on %s to %s.", shared["start"], market.day(last))
@@ -140,7 +141,9 @@ def _tuned(
         texts = {TABLE: tuning.trials.to_csv(lineterminator="\n")}
         if isinstance(policy, str):
             given = with_units({name: shared[name] for name in given_for(Terms, options)})
-            texts[BEST] = _config(policy, tuning, market, given | {"seed": runtime.seed})
+            texts[BEST] = _config(
+                policy, tuning, market, given | {"seed": runtime.seed, "max_gross": settings.max_gross}
+            )
         summaries(folder).write_texts(texts)
     return tuning
 

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..agents import Policy, Run
-from ..core.errors import SettingError
-from ..core.notes import note
+from ..core.errors import SettingError, UnusedSettingError
 from ..envs import REWARDS
 from ..features import FEATURES
 
@@ -38,7 +37,12 @@ def refuse_unused_plugins(policies: Mapping[str, Policy], features: Sequence[Any
             raise SettingError(
                 f"No run was trained with --{name} {unused[0]}, and a backtest cannot change that."
             )
-        note(f"--{name} has no effect: it only supplies the plug-ins of saved runs.")
+        raise UnusedSettingError(name, "it only supplies the plug-ins of saved runs")
+
+
+def refuse_idle_cluster(policies: Mapping[str, Policy], cluster: str | None) -> None:
+    if cluster and not any(policy.needs_fit for policy in policies.values()):
+        raise UnusedSettingError("cluster", "no policy needs fitting")
 
 
 def refuse_unrefitted(policies: Mapping[str, Policy]) -> None:

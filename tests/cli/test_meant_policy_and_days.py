@@ -122,3 +122,38 @@ def test_every_note_reaches_the_report_and_the_folder(capsys):
     assert len(notes) == 4 and set(notes) <= set(Path("result/backtest-notes.txt").read_text().splitlines())
     assert all(note in Path("result/report.html").read_text(encoding="utf-8") for note in notes)
     assert any("unadjusted split" in note for note in backtest(load_market("prices.csv"), "hold").notes)
+
+
+@pytest.mark.parametrize(
+    ("command", "setting"),
+    [
+        ("evaluate eg", "cluster=mocked"),
+        ("evaluate eg", "features=boll"),
+        ("evaluate eg", "reward=return"),
+        ("allocate eg", "cluster=mocked"),
+        ("allocate eg", "features=boll"),
+        ("audit --feature rsi_30 --cuts 2", "lag=1"),
+    ],
+)
+def test_a_setting_with_no_use_is_refused_unless_a_config_shares_it_between_commands(
+    command, setting, capsys, monkeypatch
+):
+    monkeypatch.setattr("distributed.Client", lambda *_, **__: pytest.fail("No cluster is needed."))
+    words, (name, value) = [*command.split(), "--data=prices.csv"], setting.split("=")
+    main(words)
+    plain = capsys.readouterr()
+    Path("shared.toml").write_text(f'{name} = "{value}"')
+    Path("own.toml").write_text(f'[{words[0]}]\n{name} = "{value}"')
+    main([*words, "--config=shared.toml"])
+    assert capsys.readouterr() == plain
+    for given in ([f"--{setting}"], ["--config=own.toml"], ["--config=shared.toml", f"--{setting}"]):
+        assert f"--{name} has no use here" in refusal(capsys, *words, *given)
+
+
+def test_leverage_that_was_asked_for_can_be_tuned_and_tested(capsys):
+    Path("my.py").write_text("def pair(observation, size=3.0):\n    return [size, -size, 0]\n")
+    words = ["tune", "my.py:pair", "size=3.0..4.0", "--data=prices.csv", "--trials=1"]
+    assert "--max-gross" in refusal(capsys, *words)
+    main([*words, "--max-gross=8"])
+    main(printed_command(capsys))
+    assert "Verdict" in capsys.readouterr().out

@@ -212,3 +212,13 @@ def test_a_caps_excess_goes_to_the_policys_other_choices_or_to_cash(market):
     np.testing.assert_allclose(weights["two"].iloc[0], [0.3, 0.3, 0, 0, 0])
     np.testing.assert_allclose(weights["three"].iloc[0], [0.3, 0.25, 0.25, 0, 0])
     np.testing.assert_allclose(weights["short"].iloc[0], [0.3, -0.3, 0, 0, 0])
+
+
+@pytest.mark.parametrize("benchmark", ["B=0.5,A=0.5,C=0", "C=0,B=0.5,A=0.5", "B=1"])
+def test_a_long_halt_is_noted_if_the_benchmark_holds_that_asset(benchmark):
+    def notes(halted):
+        prices = steps(70, A=(0, 100), B=(0, 100), C=(0, 100))
+        prices.loc[prices.index[20:50], halted] = np.nan
+        return str(backtest(prices, "fixed:A=1", benchmark=benchmark).notes)
+
+    assert "without one: B on" in notes("B") and "Turned to cash" not in notes("C")

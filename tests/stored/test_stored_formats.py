@@ -52,6 +52,17 @@ def test_a_run_can_be_extended_refitted_and_overwritten():
     assert len(list(Path("runs/ppo").rglob("*.safetensors"))) == 2
 
 
+def test_a_cash_series_that_was_read_as_fractions_is_not_resumed_in_percent():
+    pd.read_csv("prices.csv", index_col=0).assign(X=0.02).X.to_csv("cash.csv")
+    file = Path("runs/unfinished/unfinished.json")
+    record = json.loads(file.read_text())
+    record["terms"]["cash_rate"] = f"{Path.cwd() / 'cash.csv'}:X"
+    file.write_text(json.dumps(record))
+    with pytest.raises(RunError, match="--cash-unit differs"):
+        train(out=file.parent, resume=True, cash_unit="percent")
+    assert train(out=file.parent, resume=True, cash_unit="fraction").terms.cash_unit == "fraction"
+
+
 def test_a_study_goes_on_and_its_summaries_are_kept():
     best, before = Path("study/best.toml").read_text(), pd.read_csv("study/trials.csv", index_col=0)
     assert backtest("prices.csv", "eg", trials=2, tuned_until="2016-06-21").returns.index[0].day == 22
