@@ -14,12 +14,14 @@ from ..core.agent_settings import AgentSettings
 from ..core.errors import PluginError, unknown
 from ..core.notes import note
 from ..core.plugins import blame
+from ..core.reading import Reading
 from ..envs import Scenario
 from ..envs.interface import fit_interface
 from ..envs.lanes import Lanes, State
 from ..envs.observer import Observer
 from ..markets import Market
 from ..markets.calendar import day_text
+from ..markets.io import read_table
 from .policy import Plan, Policy
 from .stepping import Stepper
 from .table import WeightTable
@@ -128,7 +130,7 @@ class CustomPolicy(Policy):
 
     def _as_plan(self, result: Any, scenario: Scenario) -> Plan:
         if isinstance(result, pd.DataFrame):
-            return WeightTable(result).plan(scenario)
+            return WeightTable(read_table(result, Reading())).plan(scenario)
         targets, trades = result if isinstance(result, Plan) else (result, None)
         targets, days = _as_array(targets), len(scenario.days)
         if targets.shape != (days, len(scenario.market.assets)) or (

@@ -1,7 +1,6 @@
 """Making a policy ready for workers that cannot see this machine's files."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,7 +12,7 @@ from ..core.options import configured
 from ..core.plugins import blame, is_file_spec
 from ..envs import REWARDS
 from ..features.catalogue import load_plugin
-from ..markets.reading import read_table
+from ..features.panels import read_panel
 from .hedge.settings import HedgeSettings
 from .policy import Policy
 
@@ -21,7 +20,7 @@ from .policy import Policy
 def portable(policy: Policy) -> Policy:
     """The policy with its plug-ins' code, or its panel, in place of their files' names."""
     if isinstance(policy, HedgeSettings) and isinstance(policy.panel, str):
-        return replace(policy, panel=read_table(Path(policy.panel)))
+        return replace(policy, panel=read_panel(policy.panel))
     if not isinstance(policy, AgentSettings):
         return policy
     reward = policy.reward

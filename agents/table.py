@@ -13,10 +13,9 @@ from ..core.spreadsheets import from_text
 from ..envs import Scenario
 from ..markets import Market
 from ..markets.calendar import day_text
-from ..markets.dates import has_times
-from ..markets.indexing import by_date
-from ..markets.numbers import as_numbers
-from ..markets.reading import read_table
+from ..markets.io import Table, side_table
+from ..markets.io.assets import assets_of_rows, places_of
+from ..markets.io.dates import has_times, without_zone
 from .policy import Plan, Policy
 
 POSITIONS = "foliogym_positions"
@@ -24,14 +23,20 @@ POSITIONS = "foliogym_positions"
 RESULT_MANIFEST = ".foliogym-result.json"
 
 _LONGEST_REACH = pd.Timedelta(days=2 * 365)
-_ROW_HEADERS = ("", "date", "row", "index", "Unnamed: 0")
+_WEIGHT_HEADERS = ("weight", "weights", "target")
 
 
 class WeightTable(Policy):
     """Targets by date and asset. Each row is traded once, at the first decision on or after its date."""
 
-    def __init__(self, weights: pd.DataFrame, source: str | None = None, *, positions: bool = False) -> None:
+    def __init__(self, table: Table, source: str | None = None, *, positions: bool = False) -> None:
         self.source, self._positions = source, positions
+        table = table.dated()
+        found = assets_of_rows(table)
+        self._remarks = [] if found else [name for name in table.texts if table.is_remark(name)]
+        # Only an empty cell is no weight.
+        names = [name for name in table.names if name not in self._remarks]
+        weights = _from_long(table, found[0]) if found else table.numbers(names, gaps=[""])
         if weights.index.has_duplicates:
             raise DataError(
                 f"The weights have two rows for {day_text(weights.index[weights.index.duplicated()][0])}."
@@ -49,13 +54,17 @@ class WeightTable(Policy):
     def of(cls, table: pd.DataFrame) -> "WeightTable":
         # pandas hands `attrs` on to every table that is computed from this one.
         unchanged = POSITIONS in table.attrs and table.attrs[POSITIONS] == fingerprint(table)
-        return cls(_numbers_by_day(table), positions=unchanged)
+        with side_table(table) as given:
+            return cls(given, positions=unchanged)
 
     @classmethod
     def read(cls, path: Path) -> "WeightTable":
-        table, path = _numbers_by_day(read_table(path, gap_words=False)), path.resolve()
+        path = path.resolve()
         manifest = Manifest(path.parent.parent / RESULT_MANIFEST, "")
-        return cls(table, str(path), positions=path.parent.name == "weights" and manifest.is_untouched(path))
+        with side_table(path, gap_words=False) as table:
+            return cls(
+                table, str(path), positions=path.parent.name == "weights" and manifest.is_untouched(path)
+            )
 
     def history(self, market: Market) -> int:
         self._check_against(market)
@@ -92,10 +101,8 @@ class WeightTable(Policy):
         self._check_against(market)
         latest = self._dates_on(market).searchsorted(market.dates[scenario.days], side="right") - 1
         targets, trades = self._rows.take(latest, axis=0), np.diff(latest, prepend=-1) > 0
-        if tuple(self._assets) != market.assets:
-            targets = pd.DataFrame(targets, columns=self._assets).reindex(
-                columns=market.assets, fill_value=0.0
-            )
+        if (assets := market.spelt(self._assets)) != list(market.assets):
+            targets = pd.DataFrame(targets, columns=assets).reindex(columns=market.assets, fill_value=0.0)
             targets = targets.to_numpy(copy=True)
         targets[: np.searchsorted(latest, 0)] = 0
         return Plan(targets, None if trades.all() else trades)
@@ -110,7 +117,9 @@ class WeightTable(Policy):
     def _check_against(self, market: Market) -> None:
         if isinstance(self._dates, pd.DatetimeIndex) != isinstance(market.dates, pd.DatetimeIndex):
             raise DataError("The weights and the prices must both have dates, or both have none.")
-        for asset in sorted(set(self._assets).difference(market.assets)):
+        for asset in sorted(set(market.spelt(self._remarks)).intersection(market.assets)):
+            raise DataError(f"The weights of {asset} are words, not numbers.")
+        for asset in sorted(set(market.spelt(self._assets)).difference(market.assets)):
             raise unknown("asset in the table of weights", asset, market.assets)
 
 
@@ -118,21 +127,11 @@ def fingerprint(table: pd.DataFrame) -> int:
     return zlib.crc32(table.iloc[-1:].to_numpy().tobytes())
 
 
-def _numbers_by_day(table: pd.DataFrame) -> pd.DataFrame:
-    """Indexed by date, or by the row numbers that the table gives. Only an empty cell is no weight."""
-    first = table.columns[0] if table.shape[1] > 1 and len(table) else None
-    if first in _ROW_HEADERS and table[first].dtype.kind != "M":
-        numbers = pd.to_numeric(table.iloc[:, 0], errors="coerce")
-        if (numbers % 1 == 0).all() and (first == "row" or numbers.min() < 1900 or not _has_dates(table)):
-            return as_numbers(table.iloc[:, 1:].set_axis(numbers.astype(int)), gap_words=False)
-    dated = by_date(table)
-    return as_numbers(
-        dated if isinstance(dated.index, pd.DatetimeIndex) else dated.set_axis(table.index), gap_words=False
-    )
-
-
-def _has_dates(table: pd.DataFrame) -> bool:
-    try:
-        return isinstance(by_date(table.iloc[:50]).index, pd.DatetimeIndex)
-    except DataError:
-        return False
+def _from_long(table: Table, assets: pd.Series) -> pd.DataFrame:
+    """A row for each date and asset. An asset that a date leaves out has no weight then."""
+    if len(columns := [name for name in table.names if name.lower() in _WEIGHT_HEADERS]) != 1:
+        raise DataError("Weights with a row for each asset need one column named weight.")
+    dates, names, cells = places_of(assets)
+    weights = np.full((len(dates), len(names)), np.nan)
+    weights[cells] = table.numbers(columns, gaps=[""]).to_numpy()[:, 0]
+    return pd.DataFrame(weights, without_zone(dates), names)

@@ -13,6 +13,7 @@ from ..core.options import parse_pairs
 from ..core.settings import USUAL_GROSS_EXPOSURE, Terms
 from ..core.units import WEIGHT
 from ..markets import Market
+from ..markets.series import refuse_jumps
 from .broker import Book, Broker
 from .outside import OutsideSeries, aligned, first_row_of
 
@@ -64,6 +65,7 @@ def read_benchmark(spec: str | dict[str, float], market: Market, outside: Outsid
     series = outside[spec]
     if (series <= 0).any():
         raise DataError(f"The benchmark {spec} has values of zero or less. It must be prices, not returns.")
+    refuse_jumps(series, spec)
     return Benchmark(spec, series=series)
 
 

@@ -7,8 +7,8 @@ from ..core.errors import DataError, SettingError
 from ..core.settings import CashUnit
 from ..markets import Market
 from ..markets.calendar import periods_per_year
-from ..markets.loading import PERCENT_SIGNS
-from ..markets.returns import prices_from
+from ..markets.prices.returns import prices_from
+from ..markets.series import PERCENT_SIGNS
 from .outside import OutsideSeries, aligned
 
 _HIGHEST_USUAL_PERCENT = 30

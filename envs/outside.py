@@ -7,7 +7,7 @@ from ..core.errors import DataError
 from ..markets import DELISTING_BARS, Market, load_series
 from ..markets.calendar import day_text
 from ..markets.gaps import not_overdue
-from ..markets.joining import opened_period
+from ..markets.io.joining import opened_period
 
 
 class OutsideSeries(dict[str, pd.Series]):

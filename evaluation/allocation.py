@@ -10,7 +10,7 @@ from ..core.errors import SettingError
 from ..core.files import locked_file
 from ..core.manifests import Manifest
 from ..core.spreadsheets import as_text
-from ..markets.reading import EXCEL, PARQUET
+from ..markets.io.files import EXCEL, PARQUET
 
 _FILE_HEADERS = {
     "held": "held_weight",

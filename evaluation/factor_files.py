@@ -2,15 +2,12 @@
 
 import os
 import re
-from pathlib import Path
 
 import pandas as pd
 
 from ..core.errors import DataError, some_of
-from ..markets.indexing import by_date
-from ..markets.numbers import as_numbers
-from ..markets.reading import read_table
-from ..markets.returns import MISSING_PERCENT
+from ..markets.io import side_table
+from ..markets.prices.returns import MISSING_PERCENT
 
 Factors = pd.DataFrame | str | os.PathLike[str]
 
@@ -29,14 +26,15 @@ def read_factors(source: Factors) -> pd.DataFrame:
 
     The source may be daily or monthly, in fractions or in percent, as French's library exports it.
     """
-    given = by_date(source if isinstance(source, pd.DataFrame) else read_table(Path(source).expanduser()))
-    keys = {str(column): re.sub(r"[^a-z]", "", str(column).lower()) for column in given.columns}
-    names = {column: _NAMES[key] for column, key in keys.items() if key in _NAMES}
-    table = as_numbers(given[list(names)]).rename(columns=names)
+    with side_table(source) as given:
+        given = given.dated()
+        keys = {column: re.sub(r"[^a-z]", "", column.lower()) for column in given.names}
+        names = {column: _NAMES[key] for column, key in keys.items() if key in _NAMES}
+        table = given.numbers(list(names)).rename(columns=names)
     if "market" not in table or table.columns.has_duplicates or not isinstance(table.index, pd.DatetimeIndex):
         raise DataError(
             "A factor file needs dates, and one column each of Mkt-RF and any of SMB, HML, RMW, CMA, Mom and RF. "
-            f"This one has {some_of(given.columns)}."
+            f"This one has {some_of(given.names)}."
         )
     if table.index.has_duplicates:
         raise DataError(f"The factors have two rows for {table.index[table.index.duplicated()][0]:%Y-%m-%d}.")

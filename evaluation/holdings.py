@@ -1,22 +1,20 @@
 """What a user holds now."""
 
 import os
-import re
 from collections.abc import Mapping
-from io import StringIO
-from pathlib import Path
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..core.errors import DataError, SettingError, some_of, unknown
-from ..core.reading import Reading
 from ..core.settings import MOST_GROSS_EXPOSURE
 from ..core.spreadsheets import from_text
 from ..markets import Market
-from ..markets.numbers import as_numbers, decimal_mark, text_columns
-from ..markets.reading import reading_from, text_in
+from ..markets.io import side_table
+from ..markets.io.headers import role_of
+from ..markets.market import UNADJUSTED_CLOSE
 
 _AMOUNTS = ("shares", "value", "weight")
 _ROUNDING = 0.01
@@ -35,6 +33,7 @@ class Holdings(NamedTuple):
 def read_holdings(source: Any, market: Market, cash: float | None, wealth: float | None) -> Holdings:
     """A CSV file or DataFrame with `asset`, one of `shares`, `value` and `weight`, and perhaps `price`."""
     table = _table(source)
+    table = table.set_axis(market.spelt(list(table.index)))
     for asset in table.index.difference(list(market.assets)):
         if asset in market.known_assets:
             raise SettingError(f"The holdings name {asset}, which is not among the assets traded.")
@@ -61,6 +60,8 @@ def read_holdings(source: Any, market: Market, cash: float | None, wealth: float
     if wealth is not None:
         raise SettingError(f"--wealth is for weights. With the column {kind}, give the cash with --cash.")
     if kind == "shares":
+        if quotes is None and UNADJUSTED_CLOSE in market.columns:
+            quotes = market.columns[UNADJUSTED_CLOSE].to_numpy()[-1]
         if quotes is None:
             raise DataError("Shares need a column price, of quotes: adjusted closes are not quotes.")
         require_quotes(quotes, amounts != 0, market)
@@ -79,54 +80,26 @@ def require_quotes(quotes: np.ndarray, needed: np.ndarray, market: Market) -> No
 
 
 def _table(source: Any) -> pd.DataFrame:
-    separator = ","
     if isinstance(source, Mapping | pd.Series):
         source = pd.Series(source).rename("weight").to_frame()
-    if isinstance(source, pd.DataFrame):
-        table = (
-            source
-            if "asset" in map(_column_name, source.columns)
-            else source.rename_axis("asset").reset_index()
-        )
-    elif isinstance(source, str | os.PathLike):
-        table, separator = _file_table(Path(source).expanduser())
-    else:
+    if isinstance(source, pd.DataFrame) and not any(role_of(str(name)) == "asset" for name in source.columns):
+        source = source.rename_axis("asset").reset_index()
+    if not isinstance(source, pd.DataFrame | str | os.PathLike):
         raise DataError(f"Holdings must be a file, a DataFrame or a mapping, not {type(source).__name__}.")
-    table = table.rename(columns=_column_name).dropna(how="all")
-    if "asset" not in table or table.columns.has_duplicates or table["asset"].hasnans:
-        raise DataError("The holdings need a column asset with a name in each row, and no column twice.")
-    names = table["asset"].astype(str).str.strip().map(from_text)
-    if names.duplicated().any():
-        raise DataError(f"The holdings name {some_of(names[names.duplicated()])} more than once.")
-    numbers = table.filter([*_AMOUNTS, "price"]).set_axis(names)
-    if any("%" in str(cell) for cell in numbers.drop(columns="weight", errors="ignore").to_numpy().ravel()):
-        raise DataError("In the holdings, only the column weight may be in percent.")
-    numbers = as_numbers(numbers, Reading(decimal=_decimal_of(numbers, separator)))
+    with side_table(source, dated=False) as table:
+        ours = {name: name.lower().replace("quantity", "shares") for name in table.names}
+        columns = [name for name in table.names if ours[name] in (*_AMOUNTS, "price")]
+        if "asset" not in table.roles or len({*ours.values()}) < len(table.names):
+            raise DataError("The holdings need a column asset, and no column twice.")
+        table = replace(table, cells=table.cells.dropna(how="all"))
+        names = pd.Index(table.labels(table.roles["asset"]).map(from_text))
+        if (names == "").any():
+            raise DataError("A row of the holdings names no asset.")
+        if names.has_duplicates:
+            raise DataError(f"The holdings name {some_of(names[names.duplicated()])} more than once.")
+        if any(table.labels(name).str.contains("%").any() for name in columns if ours[name] != "weight"):
+            raise DataError("In the holdings, only the column weight may be in percent.")
+        numbers = replace(table, cells=table.cells.set_axis(names)).numbers(columns).rename(columns=ours)
     if np.isinf(numbers.to_numpy()).any():
         raise DataError("The holdings must be finite numbers.")
     return numbers
-
-
-def _file_table(path: Path) -> tuple[pd.DataFrame, str]:
-    """The cells as text, and their separator. The price reader is not used: it would take a ticker such as 201203 for a date."""
-    with reading_from(path):
-        text = re.sub(r"\A\s*(sep=.\n)?", "", text_in(path, Reading()))
-        separator = max(",;\t", key=text.partition("\n")[0].count)
-        rows = pd.read_csv(
-            StringIO(text), sep=separator, header=None, dtype=str, keep_default_na=False, na_values=[""]
-        )
-    return rows.iloc[1:].set_axis(rows.iloc[0].fillna(rows.columns.to_series()), axis=1), separator
-
-
-def _decimal_of(numbers: pd.DataFrame, separator: str) -> Any:
-    cells = numbers.iloc[:, text_columns(numbers)].to_numpy().ravel()
-    try:
-        return decimal_mark(cells, separator=separator) or "point"
-    except DataError as error:  # --decimal is for the prices.
-        doubt = str(error).partition(" Settle")[0]
-        raise DataError(f"{doubt} In holdings, leave out a thousands mark, or add a 0 to decimals.") from None
-
-
-def _column_name(name: Any) -> str:
-    text = str(name).strip().lower()
-    return {"ticker": "asset", "symbol": "asset", "tic": "asset", "quantity": "shares"}.get(text, text)

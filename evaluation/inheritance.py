@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..agents import Policy, Run
-from ..core.errors import SettingError, some_of
+from ..core.errors import DataError, SettingError, some_of
 from ..core.notes import note
 from ..core.options import build, given_for, options_of
 from ..core.reading import Reading
@@ -42,7 +42,13 @@ def inherited_market(data: Data, assets: Any, options: Mapping[str, Any], runs: 
             reading[name] = _agreed(
                 name, {label: given[name] for label, given in recorded.items() if name in given}
             )
-    market = load_market(data, assets, **reading)
+    try:
+        market = load_market(data, assets, **reading)
+    except DataError:  # The fault may lie in an asset that the runs left out.
+        selected = {label: record["assets"] for label, record in same_data.items() if record["selected"]}
+        if assets is not None or not selected:
+            raise
+        market = load_market(data, _agreed("assets", selected), **reading)
 
     if assets is None and not isinstance(data, Market):
         # A choice of assets holds for any file that has them all, such as today's download.

@@ -17,12 +17,12 @@ from ..core.progress import progress
 from ..envs import Scenario
 from ..features.foresight import foresight
 from ..markets import Market
-from ..markets.market import MONEY_VOLUME
+from ..markets.market import MONEY_VOLUME, UNADJUSTED_CLOSE
 from .walk_forward import WalkForward
 
 _QUICK_CUTS = 4
 _NOISE = 0.02
-_MOVE_WITH_THE_CLOSE = ("open", "high", "low")
+_MOVE_WITH_THE_CLOSE = ("open", "high", "low", UNADJUSTED_CLOSE)
 
 
 class Leak(NamedTuple):

@@ -2,7 +2,6 @@
 
 import logging
 import os
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,33 +9,36 @@ import pandas as pd
 from ..core.errors import DataError, unknown
 from ..markets import Market
 from ..markets.calendar import day_text
-from ..markets.indexing import by_date
-from ..markets.reading import read_table
+from ..markets.io import side_table
+from ..markets.io.assets import assets_of_rows, places_of
+from ..markets.io.dates import without_zone
+from ..markets.market import JUMPS_SETTLED
 from .characteristics import NEXT_RETURN
 
 logger = logging.getLogger(__name__)
 
 Panel = pd.DataFrame | str | os.PathLike[str]
 
-_ASSET_NAMES = ("asset", "tic", "ticker", "symbol", "id", "permno")
 _STALE_AFTER = pd.Timedelta(days=40)
 _SAME_MONTH = pd.Timedelta(days=25)
 
 
 def read_panel(source: Panel) -> pd.DataFrame:
     """A file or DataFrame with `date` and `asset` (or tic, ticker, symbol, id, permno), indexed by both."""
-    table = by_date(source if isinstance(source, pd.DataFrame) else read_table(Path(source).expanduser()))
-    asset = column_named(table, *_ASSET_NAMES)
-    if asset is None or not isinstance(table.index, pd.DatetimeIndex):
-        raise DataError(f"A panel needs a column of dates, and one of assets: {', '.join(_ASSET_NAMES)}.")
-    if table[asset].hasnans:
-        raise DataError(f"A row of the panel has no {asset}.")
-    assets = table[asset].convert_dtypes().astype(str).str.strip()
-    index = pd.MultiIndex.from_arrays([table.index, assets], names=["date", "asset"])
-    if index.has_duplicates:
-        day, name = index[index.duplicated()][0]
-        raise DataError(f"The panel has two rows for {name} on {day_text(day)}.")
-    table = table.drop(columns=asset).set_axis(index).sort_index()
+    with side_table(source) as given:
+        given = given.dated()
+        if not isinstance(given.cells.index, pd.DatetimeIndex) or not (found := assets_of_rows(given)):
+            raise DataError(
+                "A panel needs a column of dates, and one of assets: asset, tic, ticker, symbol, id or permno."
+            )
+        assets, labels = found
+        places_of(assets)  # Refuses an asset that has a date twice.
+        table = given.cells.drop(columns=labels)
+        written = [name for name in given.texts if name not in labels and not given.is_remark(name)]
+        for name, values, bad in zip(written, *(array.T for array in given.parse(written)), strict=True):
+            table[name] = table[name] if bad.any() else values
+    index = pd.MultiIndex.from_arrays([without_zone(table.index), assets], names=["date", "asset"])
+    table = table.set_axis(index).sort_index()
     numbers = table.select_dtypes(["number", "bool", "boolean"]).astype(float)
     table[numbers.columns] = numbers.where(np.isfinite(numbers))
     return table
@@ -83,6 +85,7 @@ def panel_prices(source: Panel, returns: str = NEXT_RETURN) -> pd.DataFrame:
     # A price must stay above zero, also after a total loss.
     prices = growth.fillna(1).clip(lower=1e-6).cumprod().shift(fill_value=1.0)
     prices = prices.where(growth.notna() | growth.shift().notna())
+    prices.attrs[JUMPS_SETTLED] = True
     return prices.set_axis(month_ends(prices.index)).rename_axis(columns=None)
 
 

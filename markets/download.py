@@ -15,9 +15,9 @@ from ..core.errors import DataError, SettingError, some_of
 from ..core.files import locked_file, staged_file
 from ..core.notes import note
 from .calendar import period_of
+from .io.files import PARQUET, side_table
 from .loading import load_market
-from .market import MONEY_VOLUME, Market
-from .reading import PARQUET, read_table
+from .market import MONEY_VOLUME, UNADJUSTED_CLOSE, Market
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ PRESETS = {
     "PG SHW TRV UNH V VZ WMT",
 }
 
-_HEADER = ["date", "tic", "open", "high", "low", "close", "volume", MONEY_VOLUME]
+_HEADER = ["date", "tic", "open", "high", "low", "close", "volume", MONEY_VOLUME, UNADJUSTED_CLOSE]
 _DAY = pd.Timedelta(days=1)
 _SETTLING = pd.Timedelta(minutes=30)  # Closing auctions, and Yahoo's delay.
 _MOST_REVISION = 0.02
@@ -132,9 +132,8 @@ def _bars_of(ticker: Any, first: pd.Timestamp, last: pd.Timestamp) -> pd.DataFra
     closed = _has_closed(ticker.get_history_metadata(), today, raw.index.tz)
     raw = raw[(raw.index.date <= today if closed else raw.index.date < today) & raw["Adj Close"].notna()]
     bars = raw[["Open", "High", "Low"]].mul(raw["Adj Close"] / raw["Close"], axis=0).rename(columns=str.lower)
-    bars = bars.assign(
-        close=raw["Adj Close"], volume=raw["Volume"], **{MONEY_VOLUME: raw["Close"] * raw["Volume"]}
-    )
+    bars = bars.assign(close=raw["Adj Close"], volume=raw["Volume"])
+    bars = bars.assign(**{MONEY_VOLUME: raw["Close"] * raw["Volume"], UNADJUSTED_CLOSE: raw["Close"]})
     bars = bars.set_axis(bars.index.tz_localize(None).normalize())
     if len(unusable := bars.index[bars["close"] <= 0]):
         note(
@@ -159,8 +158,9 @@ def _refuse_loss(path: Path, market: Market) -> None:
     """Only an earlier download is replaced, and only if this one has all that it has."""
     advice = "Choose another --out, or add --overwrite."
     try:
-        header = list(read_table(path).columns)
-        old = load_market(path).close if header in (_HEADER, _HEADER[:-1]) else None
+        with side_table(path) as table:
+            is_ours = table.names == _HEADER[: max(len(table.names), _HEADER.index(MONEY_VOLUME))]
+            old = load_market(table.cells, jumps="real").close if is_ours else None
     except DataError:
         old = None
     if old is None:

@@ -13,22 +13,22 @@ import pandas as pd
 from ..core.errors import DataError, SettingError, unknown
 from ..core.notes import collected_notes, keep, note
 from ..core.options import build, values_of
-from ..core.parallel import carried
 from ..core.progress import progress
 from ..core.reading import Reading
-from .calendar import day_text, periods_per_year
-from .headers import role_of
-from .joining import Frames, dated_when_known, joined
-from .layouts import Part, to_parts
-from .market import Market
+from .calendar import periods_per_year
+from .io.files import read_table, reading_from
+from .io.joining import dated_when_known, joined, without
+from .io.layouts import Part, to_parts
+from .io.sources import Paths, asset_name, files_in, source_text
+from .market import JUMPS_SETTLED, MONEY_VOLUME, UNADJUSTED_CLOSE, Market
 from .named import is_named, load_named
-from .reading import read_table, reading_from
-from .returns import hint_of_returns, prices_from, refuse_relatives
-from .sources import Paths, asset_name, files_in, source_text
+from .prices.checks import find_bad_prices, find_other_currencies
+from .prices.jumps import settle_jumps
+from .prices.returns import previous_prices, prices_from, refuse_relatives
+from .prices.total_returns import add_delisting_returns, follow_total_returns
 from .summary import doubts
 
 EXAMPLE = "example"
-PERCENT_SIGNS = "percent_signs"
 
 Data = Market | pd.DataFrame | Paths | None
 
@@ -46,6 +46,7 @@ def load_market(data: Data = None, assets: Sequence[str] | str | None = None, **
         for name, value in values_of(options).items()
         if value
     }
+    names = [name.strip() for name in assets.split(",")] if isinstance(assets, str) else assets
     if is_named(data):
         data = load_named(str(data))
     if isinstance(data, Market):
@@ -57,57 +58,19 @@ def load_market(data: Data = None, assets: Sequence[str] | str | None = None, **
         keep(market.notes)
     else:
         with collected_notes() as notes:
-            market = _read(data, options)
+            market = _read(data, options, names)
         market = replace(market, source=source_of(data), reading=given, notes=tuple(notes))
-    if assets is not None:
-        names = [name.strip() for name in assets.split(",")] if isinstance(assets, str) else list(assets)
-        chosen = market.select(names)
-        traded = _checked({"close": chosen.close, **chosen.columns})
+    if names is not None:
+        chosen = market.select(list(names))
+        traded = _market(chosen.close, dict(chosen.columns))
         market = replace(
             chosen, close=traded.close, columns=traded.columns, periods_per_year=traded.periods_per_year
         )
-    # The example prices are adjusted: their jumps are real.
     if not isinstance(data, Market) and market.source != EXAMPLE:
         for doubt in (doubted := doubts(market)):
             note(doubt)
         market = replace(market, notes=(*market.notes, *doubted))
     return market
-
-
-@carried
-def load_series(spec: str) -> pd.Series:
-    """One column of an outside file, named as FILE:COLUMN. Values of any sign are kept.
-
-    Cells such as 5% become fractions, and `attrs[PERCENT_SIGNS]` then says so.
-    """
-    series = _column_of(spec, Reading())
-    if 0 < series.abs().max() < 1:
-        as_written = _column_of(spec, Reading(values="percent-returns"))
-        series.attrs[PERCENT_SIGNS] = as_written.round(9).equals((100 * series).round(9))
-    return series
-
-
-def _column_of(spec: str, reading: Reading) -> pd.Series:
-    text, _, column = spec.rpartition(":")
-    path = Path(text).expanduser()
-    try:
-        frames = joined(_parts(path, reading))
-    except DataError as error:
-        if " --" not in str(error):
-            raise
-        raise DataError(
-            f"{error} Such options apply to --data only, so this file must be made plain."
-        ) from error
-    close = frames["close"]
-    if column in close:
-        return close[column].dropna()
-    # In a file of one asset's bars, the column is a field. Its close is the adjusted one, if there is one.
-    fields = {name: frame.iloc[:, 0] for name, frame in frames.items()} if close.shape[1] == 1 else {}
-    role = role_of(column)
-    name = column if column in fields else "close" if role in ("adjusted", "price", "return") else role
-    if name not in fields:
-        raise unknown(f"column of {path}", column, [*close.columns, *fields])
-    return fields[name].dropna().rename(column)
 
 
 def source_of(data: Data) -> str | None:
@@ -121,38 +84,70 @@ def source_of(data: Data) -> str | None:
     return source_text(data)
 
 
-def _read(data: pd.DataFrame | Paths | None, reading: Reading) -> Market:
+def _parts_in(path: Path, reading: Reading) -> list[Part]:
+    table = read_table(path, reading)
+    with reading_from(path):
+        parts = to_parts(table, asset_name(path))
+    for part in parts:
+        part.origin = path.name
+        part.faults = {asset: f"Cannot read {path}: {fault}" for asset, fault in part.faults.items()}
+    return parts
+
+
+def _read(data: pd.DataFrame | Paths | None, reading: Reading, assets: Sequence[str] | None) -> Market:
+    """All of the data's assets. A fault is raised if it is in one of `assets`, and else kept for later."""
     if isinstance(data, pd.DataFrame | pd.Series):
-        parts = to_parts(pd.DataFrame(data).copy(), reading)
+        if reading.positions:
+            raise SettingError("Name a DataFrame's columns by role, as in columns='date=day,close=last'.")
+        part = joined(to_parts(read_table(pd.DataFrame(data).copy(), reading)), keep_times=True)
     elif isinstance(data, str | os.PathLike | list | tuple | None):
         files, parts = [_example_file()] if data in (None, EXAMPLE) else files_in(data), []
         with progress("Reading prices", len(files)) as advance:
             for path in files:
-                parts += _parts(path, reading)
+                parts += _parts_in(path, reading)
                 advance(1)
+        part = joined(parts)
     else:
         raise DataError(f"Prices must be a file's path or a DataFrame, not {type(data).__name__}.")
-    frames = joined(parts, keep_times=isinstance(data, pd.DataFrame | pd.Series))
-    if reading.stale:
-        frames["close"] = _without_repeats(frames["close"], reading.stale)
-    frames = dated_when_known(frames, reading.slow_dates)
-    if reading.values is None:
-        refuse_relatives(frames["close"].to_numpy())
-    elif reading.values != "prices":
-        close = prices_from(frames["close"], reading.values)
+    if (
+        data.attrs.get(JUMPS_SETTLED)
+        if isinstance(data, pd.DataFrame | pd.Series)
+        else data in (None, EXAMPLE)
+    ):
+        part.adjusted = set(part.assets)
+    part = _priced(dated_when_known(_without_repeats(part, reading.stale), reading.slow_dates), reading)
+    traded = part.assets if assets is None else assets
+    find_other_currencies(part, traded)
+    for asset in filter(part.faults.__contains__, traded):
+        raise DataError(part.faults[asset])
+    fields = (without(part, part.faults) if part.faults else part).fields
+    frames = {key: pd.DataFrame(grid, part.dates, part.assets, copy=False) for key, grid in fields.items()}
+    unused = tuple(dict.fromkeys(filter(None, part.unused)))
+    return replace(_market(frames.pop("close"), frames), unused=unused, faults=part.faults)
+
+
+def _priced(part: Part, reading: Reading) -> Part:
+    """The part with closes that earn what a holder earned."""
+    if reading.values not in (None, "prices"):
+        returns = pd.DataFrame(part.fields.pop("close"), part.dates, part.assets)
+        close = prices_from(returns, str(reading.values), part.faults)
         # Opens, highs and lows are not on the scale of prices that were built from returns.
-        others = frames.keys() - {"close", "open", "high", "low"}
-        frames = {name: frames[name].reindex(close.index) for name in frames if name in others} | {
-            "close": close
+        fields = {
+            key: np.pad(grid, ((len(close) - len(grid), 0), (0, 0)), constant_values=np.nan)
+            for key, grid in part.fields.items()
+            if key not in ("open", "high", "low")
         }
-    unused = dict.fromkeys(name for part in parts for name in part.unused if name)
-    return replace(_checked(frames), unused=tuple(unused))
-
-
-def _parts(path: Path, reading: Reading) -> list[Part]:
-    table = read_table(path, reading)
-    with reading_from(path):
-        return [replace(part, origin=path.name) for part in to_parts(table, reading, asset_name(path))]
+        if {"volume", UNADJUSTED_CLOSE} <= fields.keys():
+            fields.setdefault(MONEY_VOLUME, fields["volume"] * fields[UNADJUSTED_CLOSE])
+        part = replace(part, dates=close.index, fields=fields | {"close": close.to_numpy()})
+    else:
+        if reading.values is None:
+            refuse_relatives(part.fields["close"])
+        find_bad_prices(part)
+        settle_jumps(part, reading.jumps, follow_total_returns(part))
+    add_delisting_returns(part, in_percent=reading.values == "percent-returns")
+    find_bad_prices(part)
+    return part
 
 
 def _example_file() -> Path:
@@ -163,41 +158,22 @@ def _example_file() -> Path:
     return Path(package.origin).parent / "datasets" / "data" / "sp500_dataset.csv.gz"
 
 
-def _without_repeats(close: pd.DataFrame, assets: Sequence[str]) -> pd.DataFrame:
-    for asset in assets:
-        if asset not in close:
-            raise unknown("asset in --stale", asset, close.columns)
-    return close.mask((close == close.ffill().shift()).to_numpy() & close.columns.isin(assets))
+def _without_repeats(part: Part, assets: Sequence[str] | None) -> Part:
+    if not assets:
+        return part
+    for asset in set(assets).difference(part.assets):
+        raise unknown("asset in --stale", asset, part.assets)
+    close = part.fields["close"]
+    repeats = (close == previous_prices(close)) & np.isin(part.assets, assets)
+    return replace(part, fields=part.fields | {"close": np.where(repeats, np.nan, close)})
 
 
-def _checked(frames: Frames) -> Market:
-    prices = frames["close"].to_numpy()
-    frames["close"] = pd.DataFrame(
-        prices, frames["close"].index, frames["close"].columns, copy=False
-    )  # One block.
-    if not 0 < prices.min() <= prices.max() < np.inf:  # So also where there are gaps.
-        _refuse_bad_prices(frames["close"])
-        if (worthless := frames["close"] == 0).any(axis=None):
-            frames["close"] = frames["close"].mask(worthless.cumsum() > 1)
-        missing: Any = np.isnan(prices)
-        if (closed := missing.all(axis=1)).any():
-            frames = {name: frame.loc[~closed] for name, frame in frames.items()}
-    close = frames.pop("close")
+def _market(close: pd.DataFrame, columns: dict[str, pd.DataFrame]) -> Market:
+    """On the bars that have a price."""
+    prices: Any = close.to_numpy()
+    if np.isnan(prices[:, 0]).any() and (closed := np.isnan(prices).all(axis=1)).any():
+        close, columns = close.loc[~closed], {name: frame.loc[~closed] for name, frame in columns.items()}
     if len(close) < 2:
         raise DataError(f"At least two days of prices are needed, and the data has {len(close)}.")
-    bars = [name for name in ("open", "high", "low", "volume") if name in frames]
-    return Market(close, periods_per_year(close.index), {name: frames[name] for name in bars} | frames)
-
-
-def _refuse_bad_prices(close: pd.DataFrame) -> None:
-    prices = close.to_numpy()
-    bad = (prices < 0) | np.isinf(prices)
-    if (zero := prices == 0).any():  # Only after an asset's last price is it a total loss.
-        priced_so_far = (prices > 0).cumsum(axis=0)
-        bad |= zero & ((priced_so_far < priced_so_far[-1]) | (priced_so_far == 0))
-    if bad.any():
-        row, column = np.argwhere(bad)[0]
-        advice = hint_of_returns(prices) or "Prices must be above zero; leave a gap empty."
-        raise DataError(
-            f"{close.columns[column]} has the price {prices[row, column]:g} on {day_text(close.index[row])}. {advice}"
-        )
+    bars = [name for name in ("open", "high", "low", "volume") if name in columns]
+    return Market(close, periods_per_year(close.index), {name: columns[name] for name in bars} | columns)

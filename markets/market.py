@@ -1,6 +1,7 @@
 """The Market: checked prices, and what follows from them without looking ahead."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,12 +10,16 @@ from typing import Any, SupportsIndex
 import numpy as np
 import pandas as pd
 
-from ..core.errors import SettingError, unknown
+from ..core.errors import DataError, SettingError, unknown
 from .calendar import day_text, periods_per_year
 from .gaps import SLOWEST_DAILY_BARS, count_in_window, not_overdue, standing_too_long, stopped_prices
 
 MONEY_VOLUME = "money_volume"
 """The column of the money traded on each bar, where the data tells it better than close times volume."""
+UNADJUSTED_CLOSE = "unadjusted_close"
+"""The column of the closes as they were quoted, where `close` is adjusted."""
+JUMPS_SETTLED = "foliogym_jumps_settled"
+"""The key in `attrs` that marks closes of our own making, whose jumps are not questioned again."""
 
 _LEAST_RELATIVE = 1e-6
 _LEAST_SHARE_OF_HISTORY = 0.9
@@ -40,6 +45,11 @@ class Market:
     """The data's columns that were left out."""
     notes: tuple[str, ...] = ()
     """What looked doubtful when the data was read."""
+    faults: Mapping[str, str] = field(default_factory=dict)
+    """Why some of the data's assets cannot be used. They have no prices, and selecting one is refused."""
+
+    def __post_init__(self) -> None:
+        self.close.attrs[JUMPS_SETTLED] = True
 
     def __len__(self) -> int:
         return len(self.close)
@@ -59,6 +69,14 @@ class Market:
     def known_assets(self) -> tuple[str, ...]:
         """All assets in the data, also those that are not traded."""
         return self.assets if self.whole is None else self.whole.assets
+
+    def spelt(self, names: Sequence[str]) -> list[str]:
+        """The names in the letter case of `assets`, where that leaves no doubt."""
+        if set(names) <= set(self.assets):
+            return list(names)
+        ours, theirs = (Counter(name.casefold() for name in each) for each in (self.assets, names))
+        spelling = {key: asset for asset in self.assets if ours[key := asset.casefold()] == theirs[key] == 1}
+        return [spelling.get(name.casefold(), name) for name in names]
 
     def day(self, row: SupportsIndex) -> str:
         return day_text(self.dates[row.__index__()])
@@ -179,6 +197,8 @@ class Market:
         for asset in assets:
             if asset not in known:
                 raise unknown("asset", asset, self.known_assets)
+            if asset in self.faults:
+                raise DataError(self.faults[asset])
         if not assets or len(set(assets)) < len(assets):
             raise SettingError("Name at least one asset, and each only once.")
 

@@ -1,7 +1,5 @@
 """What was read, and what in it looks wrong."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 
@@ -9,7 +7,6 @@ from ..core.errors import some_of
 from .gaps import DELISTING_BARS
 from .market import Market
 
-_SPLITS = np.array([2, 3, 4, 5, 6, 7, 8, 10])
 _BAR_DAYS = {
     "daily": (1, 4),
     "weekly": (5, 9),
@@ -54,8 +51,8 @@ def particulars(market: Market) -> list[str]:
 
 
 def doubts(market: Market) -> list[str]:
-    """Assets with next to no prices, total losses, jumps that may be splits, and gaps that were filled in."""
-    unpriced, lone, worthless, jumps, filled, stopped = [], [], [], [], [], []
+    """Assets with next to no prices, total losses, and gaps that were filled in."""
+    unpriced, lone, worthless, filled, stopped = [], [], [], [], []
     close = market.close.to_numpy()
     for column in _unusual(close):
         asset, rows = market.assets[column], np.flatnonzero(close[:, column] > 0)
@@ -70,17 +67,10 @@ def doubts(market: Market) -> list[str]:
             filled.append(asset)
         elif len(moves) > DELISTING_BARS and (moves[-DELISTING_BARS:] == 1).all() and (moves != 1).any():
             stopped.append(f"{asset} after {market.day(rows[1 + np.flatnonzero(moves != 1)[-1]])}")
-        # Over a month, prices halve and double for other reasons.
-        if market.periods_per_year > 50:
-            jumps += [
-                f"{asset} on {market.day(rows[at])} ({prices[at - 1]:g} to {prices[at]:g})"
-                for at in 1 + _like_splits(moves)
-            ]
     notes = {
         "No prices at all for {}, which will never be held.": unpriced,
         "Only one price for {}. Is the name mistyped in one row?": lone,
         "A price falls to zero, which counts as a total loss: {}.": worthless,
-        "A jump looks like an unadjusted split: {}. It counts as a return.": jumps,
         "The price of {} repeats on most bars, and is traded there. If those are filled gaps, "
         "name the asset in --stale.": filled,
         "A price stops moving, and is still traded: {}. If it was filled forward, name the asset in --stale.": stopped,
@@ -88,17 +78,8 @@ def doubts(market: Market) -> list[str]:
     return [note.format(some_of(names, 5)) for note, names in notes.items() if names]
 
 
-def _unusual(close: np.ndarray) -> Iterator[int]:
-    """The assets that have a gap, a jump or many repeats. A few at a time stay in the processor's cache."""
-    for start in range(0, close.shape[1], 16):
-        moves = close[1:, start : start + 16] / close[:-1, start : start + 16]
-        at_rest = (moves[-DELISTING_BARS:] == 1).all(axis=0)
-        calm = (moves.min(axis=0) > 0.55) & (moves.max(axis=0) < 1.8) & ((moves[::7] == 1).mean(axis=0) < 0.5)
-        yield from (start + np.flatnonzero(~calm | at_rest)).tolist()
-
-
-def _like_splits(moves: np.ndarray) -> np.ndarray:
-    sizes = np.maximum(moves, 1 / moves)
-    places = np.flatnonzero(sizes > 1.9)
-    near = np.abs(sizes[places, None] / _SPLITS - 1).min(axis=1) < 0.04
-    return places[near | (sizes[places] > _SPLITS[-1])]
+def _unusual(close: np.ndarray) -> list[int]:
+    """The assets that start or end with no price, or may have many repeats."""
+    at_rest = (close[-DELISTING_BARS - 1 :] == close[-1]).all(axis=0)
+    moving = (np.abs(close[1::7] - close[:-1:7]) > 0).mean(axis=0) > 0.5
+    return np.flatnonzero(~(close[0] > 0) | ~(close[-1] > 0) | at_rest | ~moving).tolist()

@@ -74,7 +74,7 @@ def test_the_test_period_changes_nothing_in_training():
     corrupt = PRICES.copy()
     corrupt.iloc[200:] *= 3
     runs = {
-        name: train(prices, features="default,atr_14", **QUICK)
+        name: train(prices, features="default,atr_14", jumps="real", **QUICK)
         for name, prices in (("a", PRICES), ("b", corrupt))
     }
     weights = backtest(PRICES, runs).weights

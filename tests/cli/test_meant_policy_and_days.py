@@ -113,7 +113,7 @@ def test_every_note_reaches_the_report_and_the_folder(capsys):
     prices.iloc[380:, 1] = None
     prices.assign(remark="text").to_csv("prices.csv")
     train(PRICES[["A0", "A1"]], out="run", **QUICK)
-    main(["evaluate", "run", "hold", "--data", "prices.csv", "--out", "result"])
+    main(["evaluate", "run", "hold", "--data", "prices.csv", "--jumps", "splits", "--out", "result"])
     notes = [
         line.removeprefix("note: ")
         for line in capsys.readouterr().err.splitlines()
@@ -121,7 +121,9 @@ def test_every_note_reaches_the_report_and_the_folder(capsys):
     ]
     assert len(notes) == 4 and set(notes) <= set(Path("result/backtest-notes.txt").read_text().splitlines())
     assert all(note in Path("result/report.html").read_text(encoding="utf-8") for note in notes)
-    assert any("unadjusted split" in note for note in backtest(load_market("prices.csv"), "hold").notes)
+    assert any(
+        "as splits" in note for note in backtest(load_market("prices.csv", jumps="splits"), "hold").notes
+    )
 
 
 @pytest.mark.parametrize(

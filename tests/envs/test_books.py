@@ -97,7 +97,7 @@ def test_a_halted_position_keeps_its_shares_and_nothing_is_bought_in_its_place()
 def test_a_delisted_position_turns_to_cash_once_at_its_last_price():
     prices = flat(30)
     prices.iloc[4, 1], prices.iloc[5:, 1] = 200, np.nan
-    result = backtest(prices, ["hold"], cost_bps=0)
+    result = backtest(prices, ["hold"], cost_bps=0, jumps="real")
     assert result.metrics.final_wealth["hold"] == pytest.approx(1.5)
     assert (result.weights["hold"]["A1"].iloc[4:14] == 2 / 3).all()
     assert not result.weights["hold"]["A1"].iloc[14:].any()
@@ -108,7 +108,7 @@ def test_ruin_ends_the_book():
     prices = flat(6)
     prices.iloc[3:, 1] = 400
     for schedule in ("daily", 4):
-        result = backtest(prices, ["fixed:A0=1,A1=-1"], cost_bps=0, rebalance=schedule)
+        result = backtest(prices, ["fixed:A0=1,A1=-1"], cost_bps=0, rebalance=schedule, jumps="real")
         assert list(result.returns["fixed"]) == [0, 0, -1, 0, 0]
         assert result.metrics.loc["fixed", ["final_wealth", "max_drawdown"]].tolist() == [0, 1]
         assert "lost everything" in result.notes[-1]

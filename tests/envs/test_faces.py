@@ -17,6 +17,7 @@ from foliogym.core import SettingError
 from foliogym.envs import make_batch
 from foliogym.envs.sb3_env import PortfolioVecEnv
 from foliogym.evaluation import backtest
+from foliogym.markets import load_market
 
 ID = "foliogym.envs:Portfolio-v0"
 VARIANTS = [
@@ -98,7 +99,9 @@ def test_cash_and_long_short_actions(market):
 def test_ruin_terminates():
     prices = random_prices(12, 2, drift=0, noise=0)
     prices.iloc[3:, 1] = 400
-    env = gym.make(ID, market=prices, long_short=True, lookback=2, reward="log-return")
+    env = gym.make(
+        ID, market=load_market(prices, jumps="real"), long_short=True, lookback=2, reward="log-return"
+    )
     env.reset()
     observation, reward, terminated, truncated, _ = env.step(np.float32([1, -1]))
     assert (

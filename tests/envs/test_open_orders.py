@@ -119,7 +119,7 @@ def steps(bars=40, **moves):
 
 
 def wealth(prices, policy, **options):
-    return backtest(prices, {"it": policy}, cost_bps=0, **options).metrics.final_wealth
+    return backtest(prices, {"it": policy}, cost_bps=0, jumps="real", **options).metrics.final_wealth
 
 
 def test_an_entry_on_a_closed_day_is_completed_when_the_market_opens():
@@ -139,7 +139,7 @@ def test_an_entry_on_a_closed_day_is_completed_when_the_market_opens():
 def test_a_switch_on_a_closed_day_is_made_on_the_next_open_one(into, expected):
     table = pd.DataFrame({"STOCK": [1, 0], into: [0, 1]}, pd.to_datetime(["2021-03-01", "2021-03-13"]))
     prices = steps(STOCK=(22, 50), BOND=(22, 120), COIN=(22, 200))
-    result = backtest(prices, {"it": table}, cost_bps=0)
+    result = backtest(prices, {"it": table}, cost_bps=0, jumps="real")
     assert result.metrics.final_wealth["it"] == pytest.approx(expected)
     assert result.weights["it"][into]["2021-03-13":"2021-03-15"].tolist() == pytest.approx([0, 0, 1])
 
@@ -148,7 +148,7 @@ def test_a_switch_on_a_closed_day_is_made_on_the_next_open_one(into, expected):
 def test_a_move_across_a_long_halt_is_booked_when_the_price_resumes(schedule):
     prices = steps(70, A=(50, 20), B=(0, 100))
     prices.iloc[20:50, 0] = np.nan
-    result = backtest(prices, ["fixed:A=1", "hold", "equal"], cost_bps=0, rebalance=schedule)
+    result = backtest(prices, ["fixed:A=1", "hold", "equal"], cost_bps=0, rebalance=schedule, jumps="real")
     assert result.metrics.final_wealth.tolist() == pytest.approx([0.2, 0.6, 0.6, 0.6])
     assert not result.returns.iloc[:49].to_numpy().any()
     assert result.weights["hold"]["A"].iloc[-1] == pytest.approx(0.1 / 0.6)
@@ -171,8 +171,8 @@ def test_hold_waits_for_an_asset_that_only_opens_a_little_late(gap):
 def test_the_target_of_an_unlisted_asset_waits_in_cash_and_the_default_window_waits_for_it():
     prices = steps(60, OLD=(10, 200), NEW=(50, 150))
     prices.iloc[:30, 1] = np.nan
-    assert backtest(prices, "fixed:OLD=0.6,NEW=0.4").returns.index[0] == prices.index[31]
-    early = backtest(prices, "fixed:OLD=0.6,NEW=0.4", start="2021-03-02", cost_bps=0)
+    assert backtest(prices, "fixed:OLD=0.6,NEW=0.4", jumps="real").returns.index[0] == prices.index[31]
+    early = backtest(prices, "fixed:OLD=0.6,NEW=0.4", start="2021-03-02", cost_bps=0, jumps="real")
     assert early.metrics.final_wealth["fixed"] == pytest.approx(1.6 * 1.2)
     assert any("NEW" in note and "cash" in note for note in early.notes)
 

@@ -107,7 +107,7 @@ def test_holdings_are_read_as_spreadsheets_save_them(market, tmp_path, text, enc
     ("text", "message"),
     [
         ("asset;value\nA0;1.200\n", "decimals or thousands"),
-        ("asset,value\nA0,1,200\n", "Expected 2 fields"),
+        ("asset,value\nA0,1,200\n", "Line 2 has more cells"),
         ("asset,shares,price\nA0,10,12%\n", "only the column weight"),
         ("asset,value\nA0,lots\n", "'lots' in column value"),
     ],

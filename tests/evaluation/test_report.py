@@ -95,7 +95,9 @@ def test_odd_results_still_draw(visit, tmp_path):
     prices.iloc[30:, 1] *= 3
     results = [
         backtest(prices[:2], []),
-        backtest(prices.reset_index(drop=True), ["fixed:A0=2,A1=-1"], cost_bps={"A0": 1, "*": 9}),
+        backtest(
+            prices.reset_index(drop=True), ["fixed:A0=2,A1=-1"], cost_bps={"A0": 1, "*": 9}, jumps="real"
+        ),
     ]
     for number, result in enumerate(results):
         page = visit(result.report(tmp_path / f"{number}.html"))

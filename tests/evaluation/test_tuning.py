@@ -33,7 +33,7 @@ def test_the_test_period_changes_nothing_that_is_chosen():
     clean = tune(PRICES, "eg", ETA, trials=4)
     corrupt = PRICES.copy()
     corrupt[corrupt.index > clean.last_day] *= [9, 1, 0.1]
-    pd.testing.assert_frame_equal(tune(corrupt, "eg", ETA, trials=4).trials, clean.trials)
+    pd.testing.assert_frame_equal(tune(corrupt, "eg", ETA, trials=4, jumps="real").trials, clean.trials)
     assert clean.last_day == str(PRICES.index[239].date())
 
 

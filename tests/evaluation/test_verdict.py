@@ -145,5 +145,5 @@ def test_too_little_to_test_gives_no_winner(prices, bars, policies, tmp_path, ca
 def test_a_ruined_policy_loses(prices):
     prices = prices.copy()
     prices.iloc[300:, 1] *= 3
-    verdict = backtest(prices, ["fixed:A0=2,A1=-1"]).verdict
+    verdict = backtest(prices, ["fixed:A0=2,A1=-1"], jumps="real").verdict
     assert verdict.table.lead["fixed"] < 0 and verdict.table.p_value["fixed"] > 0.5

@@ -37,7 +37,7 @@ def test_the_joined_book_pays_for_each_switch():
     prices = pd.DataFrame(1.0, range(31), ["A", "B"])
     prices.loc[5:, "A"] = 2
     prices.loc[15:, "B"] = 3
-    result = backtest(prices, LastWinner, start=11, walk_forward=True, folds=2, cost_bps=100)
+    result = backtest(prices, LastWinner, start=11, walk_forward=True, folds=2, cost_bps=100, jumps="real")
     assert [fold[:2] for fold in result.policies["LastWinner"].folds] == [("11", "20"), ("21", "30")]
     assert result.metrics.final_wealth["LastWinner"] == pytest.approx(1 / 1.01 * 0.99 / 1.01, rel=1e-12)
 

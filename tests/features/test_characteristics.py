@@ -111,7 +111,7 @@ def test_bad_panels_are_explained():
     panel = planted_panel(5, 3)
     with pytest.raises(DataError, match="one of assets"):
         read_panel(panel.drop(columns="asset"))
-    with pytest.raises(DataError, match="two rows for A0 on 2000-01-31"):
+    with pytest.raises(DataError, match="A0 has two rows for 2000-01-31"):
         read_panel(pd.concat([panel, panel]))
     with pytest.raises(DataError, match="as fractions"):
         panel_prices(panel.assign(ret_lead1m=100 * panel.ret_lead1m))

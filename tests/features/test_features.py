@@ -52,7 +52,10 @@ def test_the_future_changes_no_observation(options):
     later = (TABLE.date > PRICES.index[120]).to_numpy()
     scrambled = TABLE.copy()
     scrambled.loc[later, PRICE_COLUMNS] *= np.random.default_rng(0).uniform(0.5, 2, (later.sum(), 1))
-    before, after = observations(TABLE, **options), observations(scrambled, **options)
+    before, after = (
+        observations(TABLE, **options),
+        observations(load_market(scrambled, jumps="real"), **options),
+    )
     for name in before:
         np.testing.assert_array_equal(before[name][:91], after[name][:91], name)
     assert (before["close_delta"][91] != after["close_delta"][91]).all()

@@ -35,7 +35,7 @@ def test_the_file_holds_each_ticker_up_to_the_last_day(yahoo, name):
     assert saved.close["NA"].to_dict() == CLOSE["2015-01-05":"2015-02-27"].to_dict()
     assert saved.columns["money_volume"]["NA"].tolist() == pytest.approx(18 * saved.close["NA"].to_numpy())
     assert saved.close["GC=F"].first_valid_index() == pd.Timestamp("2015-02-02")
-    assert list(saved.columns) == ["open", "high", "low", "volume", "money_volume"]
+    assert list(saved.columns) == ["open", "high", "low", "volume", "money_volume", "unadjusted_close"]
 
 
 def test_only_failed_tickers_are_tried_again(yahoo):

@@ -8,9 +8,7 @@ from samples import as_ohlcv, random_prices
 from foliogym.cli.market_summary import describe_market
 from foliogym.core.errors import DataError, SettingError
 from foliogym.markets import load_market, load_series
-from foliogym.markets.indexing import by_date
-from foliogym.markets.layouts import as_numbers
-from foliogym.markets.reading import read_table
+from foliogym.markets.io import side_table
 
 DAYS = ["2020-01-13", "2020-01-14", "2020-01-15"]
 CLOSES = [1200.5, 1210.25, 1190.0]
@@ -97,7 +95,7 @@ WIDE = "Date,A,B//2020-01-13,1.5,2.5//{}//2020-01-15,1.7,2.7"
             WIDE.format('2020-01-14,1.6,"2,6"'),
             "'2,6' in column B on 2020-01-14 is not a number with a decimal point",
         ),
-        (WIDE.format("2020-01-14,1.6,2,600.5"), "row for 2020-01-14 has more cells than the header"),
+        (WIDE.format("2020-01-14,1.6,2,600.5"), "Line 3 has more cells than the header"),
         (WIDE.format("2020-01-14,2.6"), "Line 3 has 2 cells, and the header has 3"),
         (WIDE.format("2020-01-34,1.6,2.6"), "'2020-01-34' is not a date"),
         (WIDE.format(",1.6,2.6"), "has no date"),
@@ -206,6 +204,7 @@ def test_open_high_and_low_are_scaled_to_the_adjusted_close(file):
         "low": [48, 48],
         "volume": [7, 14],
         "money_volume": [700, 700],
+        "unadjusted_close": [100, 50],
     }
 
 
@@ -319,7 +318,7 @@ def test_monthly_factors_in_percent_with_a_yearly_table_below(file, caplog):
     market = load_market(file(text), values="percent-returns")
     assert list(map(market.day, range(3))) == ["2019-12-31", "2020-01-31", "2020-02-29"]
     np.testing.assert_allclose(market.close["Mkt-RF"], [1, 0.98, 0.98 * 0.95])
-    assert "left out 1 row(s) below the table" in caplog.text
+    assert "read its first table, and left out 1 row(s) below it" in caplog.text
 
 
 def test_an_outside_series_can_come_from_bars_or_have_any_sign(file):
@@ -331,11 +330,12 @@ def test_an_outside_series_can_come_from_bars_or_have_any_sign(file):
 
 
 def test_tables_of_weights_go_through_the_same_reader(file):
-    dated = as_numbers(by_date(read_table(file("Date;NA;B//13.01.2020;60%;0,4//14.01.2020;(10%);"))))
+    with side_table(file("Date;NA;B//13.01.2020;60%;0,4//14.01.2020;(10%);")) as table:
+        dated = table.dated().numbers(["NA", "B"])
     np.testing.assert_allclose(dated, [[0.6, 0.4], [-0.1, np.nan]])
     assert list(dated) == ["NA", "B"]
-    numbered = by_date(read_table(file("date,A//7,0.5//8,0.25")))
-    assert numbered["A"].to_dict() == {7: 0.5, 8: 0.25}
+    with side_table(file("date,A//7,0.5//8,0.25")) as table:
+        assert table.dated().cells["A"].to_dict() == {7: 0.5, 8: 0.25}
 
 
 def test_what_was_read_is_said_in_two_lines(tmp_path, capsys):
@@ -349,14 +349,3 @@ def test_what_was_read_is_said_in_two_lines(tmp_path, capsys):
         "Late starts: A1 (2015-01-08). Early ends: A3 (2015-02-25). Bars with no price: A2 (3). "
         "Other columns: open, high, low, volume. Unused columns: sector."
     )
-
-
-@pytest.mark.parametrize(
-    ("factor", "noticed"), [(1 / 2, True), (1 / 7, True), (10, True), (0.8, False), (0.42, False)]
-)
-def test_a_jump_like_a_split_is_pointed_out(caplog, factor, noticed):
-    prices = random_prices(40, 2)
-    prices.loc["2015-01-19", "A1"] = np.nan
-    prices.loc["2015-01-20":, "A1"] *= factor
-    load_market(prices)
-    assert ("unadjusted split: A1 on 2015-01-20" in caplog.text) == noticed

@@ -148,9 +148,13 @@ def check_forms(seed, folder):
     clean = load_market(close)
     pd.testing.assert_frame_equal(market.close, clean.close, check_exact=True, check_freq=False)
     assert (market.digest, market.periods_per_year) == (clean.digest, clean.periods_per_year)
-    assert list(market.columns) == (["open", "high", "low"] if has_bars else [])
+    factors = FIELDS | {"Unadjusted_Close": 2}
+    assert (
+        list(market.columns)
+        == ["open", "high", "low", "unadjusted_close"][: has_bars * (3 + writer.adjusted)]
+    )
     for name, frame in market.columns.items():
-        np.testing.assert_allclose(frame, close * FIELDS[name.title()])
+        np.testing.assert_allclose(frame, close * factors[name.title()])
 
 
 @pytest.mark.parametrize("seed", range(250))

@@ -27,7 +27,7 @@ def weights_of(policy, prices=PRICES, **options):
 
 
 def wealth_of(policy, prices, **options):
-    return backtest(prices, {"it": policy}, cost_bps=0, **options).metrics.final_wealth["it"]
+    return backtest(prices, {"it": policy}, cost_bps=0, jumps="real", **options).metrics.final_wealth["it"]
 
 
 @pytest.mark.parametrize("name", CAUSAL)

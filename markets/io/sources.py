@@ -5,8 +5,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..core.errors import DataError
-from .reading import EXCEL, PARQUET, TEXT
+from ...core.errors import DataError
+from .files import EXCEL, PARQUET, TEXT
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
