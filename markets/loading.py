@@ -140,13 +140,13 @@ def _priced(part: Part, reading: Reading) -> Part:
         if {"volume", UNADJUSTED_CLOSE} <= fields.keys():
             fields.setdefault(MONEY_VOLUME, fields["volume"] * fields[UNADJUSTED_CLOSE])
         part = replace(part, dates=close.index, fields=fields | {"close": close.to_numpy()})
+        find_bad_prices(part)
     else:
         if reading.values is None:
             refuse_relatives(part.fields["close"])
         find_bad_prices(part)
         settle_jumps(part, reading.jumps, follow_total_returns(part))
     add_delisting_returns(part, in_percent=reading.values == "percent-returns")
-    find_bad_prices(part)
     return part
 
 

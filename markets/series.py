@@ -44,7 +44,7 @@ def load_series(spec: str) -> pd.Series:
         if asset in part.faults:
             raise DataError(part.faults[asset])
     series = pd.Series(part.fields[str(key)][:, part.assets.index(asset)], part.dates, name=column).dropna()
-    written = {column} if column in table.names else set(map(table.roles.get, PRICES))
+    written = {column} if column in table.names else {table.roles.get(role, "") for role in PRICES}
     series.attrs = {
         PERCENT_SIGNS: any(
             table.labels(name).str.contains("%").any() for name in written.intersection(table.texts)

@@ -69,6 +69,7 @@ def readers_files(tmp_path_factory):
         "spy.csv": index.rename("SPY"),
         "factors.csv": 100 * recent.pct_change().iloc[1:],
         "bars.csv": as_ohlcv(recent).set_index("date"),
+        "daily.csv": recent.stack().rename("Clsprc").rename_axis(["Trddt", "Stkcd"]),
         "exports/AAPL.csv": recent.AAPL.rename("close"),
         "exports/KO.csv": recent.KO.rename("close"),
         "F-F_Research_Data_5_Factors_2x3.csv": pd.DataFrame(

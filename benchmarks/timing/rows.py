@@ -115,9 +115,9 @@ def features():
 
 def reading():
     files = {
-        "Wide CSV": ("closes-{}.csv", SMALL, WIDE, "37740x2134"),
-        "Long CSV of bars": ("bars-{}.csv", "3774x500"),
-        "A folder with a file for each asset": ("files-{}", "3774x500"),
+        "Wide CSV": ("closes-{}.csv", SMALL, "3774x500", WIDE, "37740x2134"),
+        "Long CSV of bars": ("bars-{}.csv", "3774x50", "3774x500"),
+        "A folder with a file for each asset": ("files-{}", "377x500", "3774x500"),
     }
     for title, (form, *sizes) in files.items():
         for size in sizes:

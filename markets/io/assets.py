@@ -9,7 +9,7 @@ import pandas as pd
 from ...core.errors import DataError, some_of
 from ...core.shell import as_typed
 from ..calendar import day_text
-from .headers import PRICES, key_of, role_of
+from .headers import PRICES, is_ticker, key_of, role_of
 from .table import Table
 
 _TICKER = re.compile(r"[A-Z\d.^=-]{1,8}")
@@ -57,17 +57,17 @@ def is_one_asset(table: Table) -> bool:
     """Whether the columns are one asset's fields. PX, LOW and NAV are tickers too, so the values count."""
     roles, names = table.roles, table.names
     price = next((roles[role] for role in PRICES if role in roles), None)
-    is_ticker = bool(price and role_of(price) == "price" and _TICKER.fullmatch(price) and len(price) < 5)
     if table.reading.roles.keys() & {*PRICES, "return"} or (
-        price and not is_ticker and all(map(role_of, names))
+        price and not is_ticker(price) and all(map(role_of, names))
     ):
         return True
-    numeric = [name for name in names if not table.is_remark(name)]
+    remarks = set(filter(table.is_remark, table.texts))
+    numeric = [name for name in names if name not in remarks]
     if not price or (key_of(price) == "value" and "volume" not in roles):
         return numeric == [price] or numeric == [roles.get("return")]
     if len(numeric) == 1 or _borne_out(table, price):
         return True
-    if is_ticker:
+    if is_ticker(price):
         return False
     others = [name for name in numeric if not role_of(name)]
     rivals = [name for name in others if _moves_like_a_price(table, name)]
@@ -179,10 +179,13 @@ def _bars_among(values: np.ndarray, names: list[str]) -> list[str]:
         or (len(logs) < 30 and np.ptp(logs[0]) == 0)
     ):
         return []
-    at_most = (logs.T[:, None] <= logs.T).mean(axis=2) >= 0.95
-    for low, high in np.argwhere(at_most.astype(int) @ at_most >= 4):
+    at_most = (logs[:, :, None] <= logs[:, None]).sum(axis=0) >= 0.95 * len(logs)
+    moves, levels = np.abs(np.diff(logs, axis=0)).mean(axis=0), logs.mean(axis=0)
+    for low, high in np.argwhere(
+        (at_most.astype(int) @ at_most >= 4) & (levels - levels[:, None] < 10 * moves.max())
+    ):
         inside = np.flatnonzero(at_most[low] & at_most[:, high])
         # Four assets can keep their order too, but they stand many daily moves apart.
-        if 0 < np.median(logs[:, high] - logs[:, low]) < 5 * np.abs(np.diff(logs[:, inside], axis=0)).mean():
+        if 0 < np.median(logs[:, high] - logs[:, low]) < 5 * moves[inside].mean():
             return [names[at] for at in filled[inside]]
     return []

@@ -2,10 +2,12 @@
 
 import datetime
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ...core.errors import DataError
 
@@ -46,7 +48,9 @@ _EPOCH_UNITS: dict[Any, float] = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 def is_date(cell: str, *, digits: bool = False) -> bool:
     """Whether the text looks like a date. Bare digits, such as 20191231 or Unix time, count only if `digits`."""
-    return bool(_WRITTEN.fullmatch(cell) or (digits and _DIGITS.fullmatch(cell)))
+    if cell.replace(".", "", 1).isdigit():
+        return digits and bool(_DIGITS.fullmatch(cell))
+    return bool(_WRITTEN.fullmatch(cell))
 
 
 def as_dates(labels: pd.Index, order: str | None = None) -> pd.Index:
@@ -55,9 +59,10 @@ def as_dates(labels: pd.Index, order: str | None = None) -> pd.Index:
         labels = labels.to_timestamp(how="end").normalize()
     if labels.hasnans:
         raise DataError(f"Row {int(labels.isna().argmax()) + 1} of the table has no date.")
-    if labels.dtype == "str" and labels.str.fullmatch(r"\d{4}-\d\d-\d\d(?: \d\d:\d\d:\d\d)?").all():
-        labels = _valid(pd.to_datetime(labels, format="ISO8601", errors="coerce", cache=False), labels)
-    elif not isinstance(labels, pd.DatetimeIndex):
+    with suppress(pa.ArrowInvalid):  # Plain ISO dates are cast, which is ten times as quick.
+        if labels.dtype == "str":
+            labels = pd.DatetimeIndex(np.asarray(pa.array(labels.array).cast(pa.timestamp("us"))), copy=False)
+    if not isinstance(labels, pd.DatetimeIndex):
         rows, distinct = pd.factorize(labels)
         labels = _parsed(pd.Index(distinct).astype(str).str.strip().str.removesuffix(".0"), order)[rows]
     if not isinstance(labels, pd.DatetimeIndex):
@@ -141,7 +146,7 @@ def _days(days: pd.Series, texts: pd.Index, order: str | None) -> pd.DatetimeInd
     fitting = {name: dates for name, dates in readings.items() if not dates.hasnans}
     if not fitting:
         how = " in the same order as the others" if forms else f" in the order {order}" if order else ""
-        _valid(max(readings.values(), key=lambda dates: dates.notna().sum()), texts, how)
+        _valid(max(readings.values(), key=lambda dates: len(dates.dropna())), texts, how)
     if "ymd" in fitting and len(days) > 1:
         # 15/01/20 nearly always fits both ways, but days taken for years lie far apart.
         steps = {name: np.median(np.abs(np.diff(dates.to_numpy()))) for name, dates in fitting.items()}

@@ -1,5 +1,6 @@
 """From a file or a DataFrame to a `Table`, within the limits of size."""
 
+import csv
 import os
 import re
 import zipfile
@@ -11,7 +12,7 @@ from typing import Any
 import charset_normalizer
 import pandas as pd
 import pyarrow.parquet
-from pandas.io.common import get_handle  # pyright: ignore[reportAttributeAccessIssue]
+from pandas.io.common import get_handle  # pyright: ignore[reportMissingImports]
 
 from ...core.errors import DataError, FoliogymError, some_of, unknown
 from ...core.reading import Reading
@@ -36,11 +37,18 @@ def read_table(source: Source, reading: Reading, **form: bool) -> Table:
     if not (path := Path(source).expanduser()).is_file():
         raise DataError(f"There is no file {path}.")
     with reading_from(path):
-        if path.suffix.lower() in PARQUET:
-            stored = pyarrow.parquet.read_metadata(path)
-            refuse_size(stored.num_rows * stored.num_columns)
-            return Table.of(pd.read_parquet(path), reading)
-        text = _sheet_text(path, reading) if path.suffix.lower() in EXCEL else _text(path, reading.encoding)
+        try:
+            if path.suffix.lower() in PARQUET:
+                stored = pyarrow.parquet.read_metadata(path)
+                refuse_size(stored.num_rows * stored.num_columns)
+                return Table.of(pd.read_parquet(path), reading)
+            text = (
+                _sheet_text(path, reading) if path.suffix.lower() in EXCEL else _text(path, reading.encoding)
+            )
+        except (FoliogymError, PermissionError):
+            raise
+        except Exception as error:  # Each library has its own errors for a damaged file.
+            raise DataError(f"It is not a sound {path.suffix} file ({error}).") from error
         return table_in(text, reading, path.name, **form)
 
 
@@ -59,10 +67,10 @@ def side_table(source: Source, **form: bool) -> Iterator[Table]:
 
 @contextmanager
 def reading_from(path: Path) -> Iterator[None]:
-    """Name the file in whatever is wrong with it. Each library has its own errors for a damaged file."""
+    """Name the file in whatever is wrong with it."""
     try:
         yield
-    except Exception as error:
+    except (FoliogymError, OSError, csv.Error, pd.errors.ParserError) as error:
         kind = type(error) if isinstance(error, FoliogymError) else DataError
         raise kind(f"Cannot read {path}: {' '.join(str(error).split())}") from error
 
@@ -70,8 +78,9 @@ def reading_from(path: Path) -> Iterator[None]:
 def _text(path: Path, encoding: str | None) -> bytes:
     """The text in UTF-8, with a line feed after each line."""
     with get_handle(path, "rb", compression="infer", is_text=False) as opened:
-        data = opened.handle.read(_SURELY_FITS)
-        if len(data) == _SURELY_FITS:  # Seeking unpacks an archive without keeping it.
+        # Seeking unpacks an archive without keeping it, and a small one is spared that second pass.
+        data = opened.handle.read(_SURELY_FITS) if opened.compression["method"] else b""
+        if len(data) in (0, _SURELY_FITS):
             opened.handle.seek(MOST_BYTES)
             _refuse_bytes(MOST_BYTES + len(opened.handle.read(1)))
             opened.handle.seek(0)

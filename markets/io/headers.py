@@ -94,26 +94,34 @@ def are_fields(names: list[str]) -> bool:
 def assets_and_fields(names: list[str]) -> dict[str, tuple[str, str]]:
     """The parts of names such as SPY_Close, Close.SPY and ('Close', 'SPY'), if some asset has several."""
     if any(JOINT in name for name in names):
-        return {name: name.rpartition(JOINT)[::2] for name in names if JOINT in name}
-    cuts = {name: _cuts(name) for name in names if not name.isalnum() and not role_of(name)}
-    # The longest field comes first, so that Adj Close is not cut in two. In PX.TO, the first part is a ticker.
-    priced = (
-        [
-            asset
-            for asset, field in parts
-            if role_of(field) in PRICES and (len(field) > 4 or not field.isupper())
-        ]
-        for parts in cuts.values()
-    )
-    assets = {found[0] for found in priced if found}
-    pairs = {name: [cut for cut in parts if cut[0] in assets] for name, parts in cuts.items()}
-    pairs = {name: max(found, key=lambda cut: len(cut[0])) for name, found in pairs.items() if found}
-    return pairs if len(pairs) > len(assets) else {}
+        return {
+            name: (name.rpartition(JOINT)[0], name.rpartition(JOINT)[2]) for name in names if JOINT in name
+        }
+    joints = [name for name in names if not name.isalnum() and not role_of(name)]
+    for field_first in (False, True):
+        cuts = {name: _cuts(name, field_first) for name in joints}
+        # In PX.TO and LOW US Equity, the first part is a ticker.
+        priced = (
+            [asset for asset, field in parts if role_of(field) in PRICES and not is_ticker(field)]
+            for parts in cuts.values()
+        )
+        assets = {found[0] for found in priced if found}
+        pairs = {name: cut for name, parts in cuts.items() for cut in parts if cut[0] in assets}
+        with_roles = sum(bool(role_of(field)) for _, field in pairs.values())
+        if len(pairs) > len(assets) and (not field_first or 2 * with_roles > len(names)):
+            return pairs
+    return {}
 
 
-def _cuts(name: str) -> list[tuple[str, str]]:
+def is_ticker(name: str) -> bool:
+    """Whether a header word, such as PX or NAV, is written as a ticker would be."""
+    return len(name) < 5 and name.isupper()
+
+
+def _cuts(name: str, field_first: bool) -> list[tuple[str, str]]:
+    """Each way to cut it into an asset and a field; the longest field first, so that Adj Close stays whole."""
     name = re.sub(r"^\('(.*)', '(.*)'\)$", r"\1 \2", name)
     cuts = [
         (name[: mark.start()], name[mark.end() :]) for mark in re.finditer(r"(?<=.)[\s_.:|-]+(?=.)", name)
     ]
-    return [*cuts, *((field, asset) for asset, field in reversed(cuts))]
+    return [(asset, field) for field, asset in reversed(cuts)] if field_first else cuts

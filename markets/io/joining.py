@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,7 @@ def dated_when_known(part: Part, choice: str | None) -> Part:
     close = part.fields["close"]
     if choice == "as-written" or not isinstance(part.dates, pd.DatetimeIndex) or not np.isnan(close.min()):
         return part
-    priced = ~np.isnan(close)
+    priced: Any = ~np.isnan(close)
     moved, dates = [], part.dates[priced.any(axis=1)]
     for column in np.flatnonzero(2 * priced.sum(axis=0) <= len(dates)):
         asset, own = part.assets[column], part.dates[priced[:, column]]

@@ -217,7 +217,7 @@ def _adjusted(part: Part, *, headed: bool) -> Part:
         part.adjusted = set(part.assets)
     if (adjusted := part.fields.pop("adjusted", None)) is not None:
         has_one = ~np.isnan(adjusted).all(axis=0)
-        part.adjusted = set(itertools.compress(part.assets, has_one))
+        part.adjusted = {part.assets[at] for at in np.flatnonzero(has_one)}
         set_close(part.fields, np.where(has_one, adjusted, part.fields["close"]))
     return part
 

@@ -107,7 +107,10 @@ class Table:
     def parse(self, names: list[str], gaps: Iterable[str] = GAPS) -> tuple[np.ndarray, np.ndarray]:
         """The columns as floats with NaN for gaps, and which cells are neither a number nor a gap."""
         cells = self.cells if names == self.names else self.cells[names]
-        bad, texts = np.zeros(cells.shape, bool), np.isin(names, self.texts)
+        bad, texts = (
+            np.zeros(cells.shape, bool),
+            np.isin(names, self.texts) if self.texts else np.zeros(0, bool),
+        )
         if not texts.any():
             return cells.to_numpy(np.float64, na_value=np.nan), bad
         values = np.empty(cells.shape, order="F")
@@ -140,6 +143,12 @@ class Table:
         if self.cells.empty:
             raise DataError("The table has no rows.")
         names, index = self.names, self.cells.index
+        if (
+            index.name is not None
+            and index.name not in names
+            and index.name == self.reading.roles.get("date")
+        ):
+            return replace(self, cells=self.cells.reset_index()).dated()
         if names[0] in ("", "row", "index", "Unnamed: 0", "#") and self._counts_rows():
             numbered = self.cells.iloc[:, 1:].set_axis(
                 pd.Index(self.cells.iloc[:, 0].astype(int), name="row")
@@ -160,25 +169,25 @@ class Table:
             )
             dates = as_dates(index, self.reading.date_order) if is_dates else index.rename("row")
             return replace(self, cells=self.cells.set_axis(dates))
-        cells = self.cells.copy(deep=False)
-        labels = cells.pop(columns[0])
+        labels = self.cells[columns[0]]
         for name in columns[1:]:
             labels = labels.convert_dtypes().astype("str").str.strip() + "-" + self.labels(name)
-            del cells[name]
-        if (time := self.roles.get("time")) in cells:
-            times = self.labels(time).str.replace(r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3", regex=True)
+        if (time := self.roles.get("time", columns[0])) not in columns:
+            times = self.labels(time).str.replace(r"^(\d\d?)(\d\d)(\d\d)$", r"\1:\2:\3", regex=True)
             if times.str.match(r"\d\d?:\d\d").all():
-                labels, cells = labels.astype("str").str.strip() + " " + times, cells.drop(columns=time)
-        cells.index = as_dates(pd.Index(labels), self.reading.date_order).rename(columns[0])
+                labels, columns = labels.astype("str").str.strip() + " " + times, [*columns, time]
         if len(names) > 2 and names[1] == columns[0] and not role_of(names[0]) and self._counts_rows():
-            del cells[names[0]]
-        roles = {role: name for role, name in self.reading.roles.items() if name in cells or name == "_"}
+            columns.append(names[0])
+        kept = slice(1, None) if columns == names[:1] else [name not in columns for name in names]
+        cells = self.cells.iloc[:, kept]
+        cells.index = as_dates(pd.Index(labels), self.reading.date_order).rename(columns[0])
+        roles = {role: name for role, name in self.reading.roles.items() if name not in columns}
         return replace(self, cells=cells, reading=self.reading.with_roles(roles))
 
     def _counts_rows(self) -> bool:
         if (column := self.cells.iloc[:, 0]).dtype.kind not in "if" or not column.is_unique:
             return False
-        return (self.names[0] == "row" or column.min() < 1e3) and (column % 1 == 0).all()
+        return bool((self.names[0] == "row" or column.min() < 1e3) and (column % 1 == 0).all())
 
     def _date_columns(self) -> list[str]:
         """One column, or those of the year, month and day. DATA and YEAR are tickers too, so the cells count."""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from io import BytesIO
 from itertools import groupby, islice
+from typing import Any
 
 import pandas as pd
 
@@ -29,10 +30,11 @@ def table_in(
 
     Without `gap_words`, cells such as #N/A stay text.
     """
-    separator = _separator(text)
-    if not (head := dict(islice(_rows(text, separator), _HEAD_ROWS))):
+    head = text[: _end_of_head(text)]
+    separator = _separator(head)
+    if not (by_start := dict(_rows(head, separator))):
         raise DataError("There is no table in it.")
-    starts, rows = list(head), list(head.values())
+    starts, rows = list(by_start), list(by_start.values())
     if (first := _first_of_body(rows, dated, reading)) == len(rows):
         raise DataError("The table has no rows.")
     places = [at for at, cell in enumerate(rows[first]) if dated and is_date(cell, digits=at == 0)]
@@ -53,10 +55,10 @@ def table_in(
     if b"#" in text and text.find(b"\n#", start) >= 0:
         text = text[:start] + re.sub(rb"\n#.*", b"\n", text[start:])
 
-    sample = [row for _, row in islice(_rows(text, separator, start), 12)]
+    sample = [row for _, row in islice(_rows(text, separator, start), 3)]
     width = max(map(len, [header, *sample]))
     names = _names(header, sample[0], width, reading)
-    words = {at for row in sample[:3] for at, cell in enumerate(row[:_LEADING]) if _is_label(cell)}
+    words = {at for row in sample for at, cell in enumerate(row[:_LEADING]) if _is_label(cell)}
     named = {name for role, name in reading.roles.items() if role in LABELS}
     labels = words | {at for at, name in enumerate(names) if role_of(name) in LABELS or name in named}
     decimal = reading.decimal or "point"
@@ -65,6 +67,7 @@ def table_in(
         decimal = decimal_mark(cells, ".," if separator == ";" else ",")
 
     gaps, body = GAPS if gap_words else [""], BytesIO(text)
+    by_column: Any = labels and {at: [""] if at in labels else gaps for at in range(width)}
     body.seek(start)
     try:
         table = pd.read_csv(
@@ -72,10 +75,10 @@ def table_in(
             sep=r"\s+" if separator == " " else separator,
             names=range(width),
             dtype=dict.fromkeys(labels, "str") or None,
-            na_values={at: [""] if at in labels else gaps for at in range(width)} if labels else gaps,
+            na_values=by_column or gaps,
             keep_default_na=False,
             decimal="," if decimal == "comma" else ".",
-            skipinitialspace=True,
+            skipinitialspace=f"{separator} ".encode() in head,
             low_memory=False,
         )
     except pd.errors.ParserError as error:
@@ -99,10 +102,18 @@ def has_dated_rows(text: bytes) -> bool:
     return any(_is_dated(row) for _, row in islice(_rows(text, ","), _HEAD_ROWS))
 
 
-def _separator(text: bytes) -> str:
+def _end_of_head(text: bytes) -> int:
+    """Titles are short, so the header and some rows are among the first lines, however long those are."""
+    stream = BytesIO(text)
+    for count, _ in enumerate(filter(bytes.strip, stream)):
+        if count >= _HEAD_ROWS or (count >= 12 and stream.tell() > 50_000):
+            break
+    return stream.tell()
+
+
+def _separator(head: bytes) -> str:
     """The mark that the longest run of lines has equally often, outside quotes."""
-    head = b"".join(islice(filter(bytes.strip, BytesIO(text)), _HEAD_ROWS))
-    lines = re.sub(rb'"[^"]*"', b"", head).split(b"\n")
+    lines = list(filter(bytes.strip, re.sub(rb'"[^"]*"', b'""', head).split(b"\n")))
     runs = {
         mark: max(
             len(list(run)) * (count > 0) for count, run in groupby(line.count(ord(mark)) for line in lines)
@@ -197,7 +208,11 @@ def _header(above: list[Row], body: Row, places: list[int]) -> tuple[Row, Row]:
     ]
     main = named[-1] if named else len(above) - 1
     for upper in (main, main - 1):
-        if places and 0 <= upper < len(above) - 1 and (names := _joined(*above[upper : upper + 2], places)):
+        if (
+            places
+            and 0 <= upper < len(above) - 1
+            and (names := _joined(above[upper], above[upper + 1], places))
+        ):
             return names, currencies
     header = above[main] if above else []
     if not named and places == [0] and header and header[0] and len(header) == _used_width(body) - 1 > 1:

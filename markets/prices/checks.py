@@ -21,7 +21,7 @@ def find_bad_prices(part: Part) -> None:
         part.fields["close"] = np.where(zero & (zero.cumsum(axis=0) > 1), np.nan, prices)
     hint = hint_of_returns(prices) if "high" not in part.fields else None
     for column in np.flatnonzero(bad.any(axis=0)):
-        own, row = prices[:, column], bad[:, column].argmax()
+        own, row = prices[:, column], int(bad[:, column].argmax())
         advice = "Prices must be above zero; leave a gap empty."
         if (own[row : row + 2] < 0).sum() == 2:
             advice = (

@@ -56,7 +56,7 @@ def settle_jumps(part: Part, choice: str | None, explained: np.ndarray | None) -
             refused |= chosen
     for at in np.flatnonzero(refused)[::-1]:
         others = f", like {refused.sum() - 1:,} more in the data" if refused.sum() > 1 else ""
-        part.faults[assets[at]] = (
+        part.faults[str(assets[at])] = (
             f"The jump of {texts[at]} looks like a split or a change of unit{others}. Give adjusted prices; "
             "or --jumps splits to take such jumps out, or --jumps real if holders had them."
         )

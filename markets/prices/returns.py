@@ -87,8 +87,8 @@ def _faults_in(returns: np.ndarray, table: pd.DataFrame, kind: str) -> dict[str,
     )
     impossible = (returns < -1) | np.isinf(returns)
     revived = np.pad(np.maximum.accumulate(returns == -1)[:-1], ((1, 0), (0, 0))) & (np.abs(returns) > 0)
-    for column in np.flatnonzero((impossible | revived).any(axis=0)):
-        row = (impossible if impossible[:, column].any() else revived)[:, column].argmax()
+    for column in np.flatnonzero((impossible | revived).any(axis=0)).tolist():
+        row = int((impossible if impossible[:, column].any() else revived)[:, column].argmax())
         reason = (
             "No return is below -100%"
             if impossible[row, column]

@@ -11,7 +11,6 @@ from .returns import MISSING_IN_CRSP, previous_prices
 
 _UNITS = {"fraction": lambda r: r, "percent": lambda r: r / 100, "log": np.expm1}
 _FEWEST_TO_JUDGE = 10
-_LONGEST_SPAN = np.timedelta64(10, "D")
 
 
 @np.errstate(all="ignore")
@@ -24,7 +23,6 @@ def follow_total_returns(part: Part) -> np.ndarray | None:
     before = previous_prices(close)
     moves = np.where(close > 0, close / before - 1, np.nan)
     moves[:, np.isin(part.assets, list(part.adjusted))] = np.nan
-    moves[_after_absence(part, close)] = np.nan
     told, vouched = np.full(close.shape, np.nan), None
     if previous is not None:
         told = np.where(np.abs(previous / before - 1) > 1e-6, close / previous - 1, moves)
@@ -41,10 +39,10 @@ def follow_total_returns(part: Part) -> np.ndarray | None:
 
 
 @np.errstate(all="ignore")
-def add_delisting_returns(part: Part, *, in_percent: bool) -> np.ndarray | None:
-    """Book each on its row, on top of that row's own return. Gives where there is one."""
+def add_delisting_returns(part: Part, *, in_percent: bool) -> None:
+    """Book each on its row, on top of that row's own return."""
     if (returns := part.fields.pop(EVIDENCE["delisting"], None)) is None:
-        return None
+        return
     close = part.fields["close"]
     returns = returns / 100 if in_percent else np.where(np.isin(returns, MISSING_IN_CRSP), np.nan, returns)
     for row, column in np.argwhere(returns < -1):
@@ -58,26 +56,17 @@ def add_delisting_returns(part: Part, *, in_percent: bool) -> np.ndarray | None:
     close = np.where(known & np.isnan(close), before, close) * factors
     if part.fields.keys() & {"open", "high", "low"}:
         set_close(part.fields, close)
-    part.fields["close"] = close
-    return known
-
-
-def _after_absence(part: Part, close: np.ndarray) -> np.ndarray:
-    """Where an asset is back after missing rows. A return there is of one bar, and a holder earned the whole move."""
-    days = np.where(
-        np.isnan(close), np.nan, (part.dates - part.dates[0]).to_numpy()[:, None] / _LONGEST_SPAN + 1
-    )
-    return (days - previous_prices(days) > 1) & np.isnan(np.roll(close, 1, axis=0))
+    part.fields["close"] = np.where((close == 0).cumsum(axis=0) > 1, np.nan, close)
 
 
 def _fits(returns: np.ndarray, moves: np.ndarray) -> np.ndarray:
-    return np.abs(returns - moves) <= np.abs(moves) / 2 + 1e-4
+    return np.abs(returns - moves) <= np.abs(moves) / 2 + 1e-4 * (returns == 0)
 
 
 def _as_fractions(part: Part, written: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     """The returns in the unit that fits the prices' moves, and NaN where they are not these prices' returns."""
     both = np.isfinite(written + moves)
-    some, their_moves = written[both][:100_000], moves[both][:100_000]
+    some, their_moves = (grid[both & (moves != 0)][:100_000] for grid in (written, moves))
     unit = min(_UNITS, key=lambda name: np.abs(_UNITS[name](some) - their_moves).clip(max=0.05).sum())
     returns = np.where(both, _UNITS[unit](written), np.nan)
     returns[returns < -1] = np.nan  # Codes for a missing one.

@@ -77,3 +77,36 @@ def test_large_row_numbers_are_not_taken_for_dates(tmp_path, start):
 def test_a_table_that_was_computed_from_positions_is_targets():
     positions = backtest(PRICES, "eg", lag=1).weights["eg"]
     assert backtest(PRICES, {"it": positions * 0 + 0.2}, lag=1).weights["it"].iloc[-1].tolist() == [0.2] * 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "date,ticker,weight\n2015-01-05,A0,0.7\n2015-01-05,A1,0.3\n2015-02-02,A2,1\n",
+        "Weight;Symbol;Date;Why\n100%;A2;02.02.2015;z\n30%;A1;05.01.2015;y\n70%;A0;05.01.2015;x\n;A0;02.02.2015;\n;A0;13.02.2015;",
+        "date,a0,a1,a2,remark\n2015-01-05,0.7,0.3,,entry\n2015-02-02,0,0,1,switch\n",
+    ],
+)
+def test_weights_in_long_form_or_with_remarks_are_the_same_weights(tmp_path, text):
+    (tmp_path / "w.csv").write_text(text)
+    growth = (PRICES.loc["2015-02-02"] / PRICES.loc["2015-01-05"]) @ [0.7, 0.3, 0]
+    growth *= PRICES.A2.iloc[-1] / PRICES.A2["2015-02-02"]
+    assert backtest(PRICES, [tmp_path / "w.csv"], cost_bps=0).metrics.final_wealth["w"] == pytest.approx(
+        growth
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("date,ticker,score\n2015-01-05,A0,0.7\n", "one column named weight"),
+        ("date,ticker,weight\n2015-01-05,A0,0.7\n2015-01-05,A0,0.3\n", "A0 has two rows"),
+        ("date,A0,A1\n2015-01-05,long,0.5\n", "weights of A0 are words"),
+        ("date,A0\n05/01/2015,0.5\n", "ambiguous.*with dates as 2019-12-31"),
+    ],
+)
+def test_weights_that_could_be_misread_are_refused(tmp_path, text, message):
+    (tmp_path / "w.csv").write_text(text)
+    with pytest.raises(DataError, match=message) as error:
+        backtest(PRICES, [tmp_path / "w.csv"])
+    assert "--" not in str(error.value)

@@ -42,3 +42,12 @@ def test_the_exports_with_no_single_close(data_folder):
 def test_plain_files_read_as_pandas_reads_them(data_folder, name):
     plain = pd.read_csv(data_folder / name).select_dtypes("number")
     np.testing.assert_allclose(load_market(data_folder / name).close, plain, rtol=1e-14)
+
+
+def test_every_real_price_file_loads_with_no_option(data_folder):
+    not_prices = ("dragon8_author", "ff5", "panel_price_chars", "published", "reference")
+    paths = [*data_folder.glob("*.gz"), *data_folder.glob("*.parquet"), *data_folder.glob("olps/*.csv")]
+    paths = [path for path in paths if not path.name.startswith(not_prices)]
+    assert len(paths) >= 16
+    for path in paths:
+        assert not load_market(path).faults
