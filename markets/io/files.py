@@ -85,15 +85,17 @@ def _text(path: Path, encoding: str | None) -> bytes:
             _refuse_bytes(MOST_BYTES + len(opened.handle.read(1)))
             opened.handle.seek(0)
             data = opened.handle.read()
-    # The first encoding that fits is wanted: scoring samples of a table of currency signs picks wrong ones.
-    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, cp_isolation=encodings).best()
-    if match is None or b"\0" in (text := data if match.encoding == "utf_8" else match.output()):
+    if encoding or not data.isascii():
+        # The first encoding that fits is wanted: scoring samples of a table of currency signs picks wrong ones.
+        encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
+        match = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, cp_isolation=encodings).best()
+        data = match and match.output()
+    if data is None or b"\0" in data:
         raise DataError(
             f"It is damaged, or is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
             "For another encoding, give --encoding."
         )
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
 def _refuse_bytes(unpacked: int) -> None:

@@ -18,6 +18,7 @@ _GAP_WORDS = (
 GAPS = sorted({form for word in _GAP_WORDS for form in (word, word.lower(), word.upper(), word.title())})
 CURRENCY = "[A-Z]{0,2}[$€£¥￥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|HKD|CAD|AUD|INR|SEK|NOK|DKK|PLN|BRL|kr\\.?|zł|Kč"
 
+_UNITS = {"K": 1e3, "k": 1e3, "M": 1e6, "B": 1e9}
 _SPACES = " \u00a0\u202f\u2009"
 _MONEY = f"[{_SPACES}]*(?:{CURRENCY})?[{_SPACES}]*"
 
@@ -62,11 +63,16 @@ def decimal_mark(cells: Iterable[str], doubted: str = ",") -> Decimal:
 def parse_numbers(texts: pd.Series, decimal: Decimal, percent: float) -> np.ndarray:
     """The value of each text, and NaN where it is not a number. One percent is worth `percent`."""
     form, mark = _FORMS[decimal], "." if decimal == "point" else ","
+    plain = texts.str.fullmatch(f"-?[0-9]+[{mark}]?[0-9]*").to_numpy()
+    values = np.array(_floats(texts.where(plain)))
+    texts = texts[~plain]
     signs = texts.str.replace("[eE][-+]|[^-\u2212+()]", "", regex=True)
     numbers = texts.where(texts.str.match(form) & signs.isin(["", "+", "-", "\u2212", "()"]))
     digits = numbers.str.replace(form, r"\1", regex=True).str.replace(f"[^-+0-9eE{mark}]", "", regex=True)
-    values = digits.str.replace(",", ".").astype(np.float64).to_numpy()
-    units = numbers.str.replace(form, r"\2", regex=True).map(
-        {"K": 1e3, "k": 1e3, "M": 1e6, "B": 1e9, "%": percent}
-    )
-    return values * units.fillna(1).to_numpy(float) * np.where(signs.isin(["", "+"]), 1, -1)
+    units = numbers.str.replace(form, r"\2", regex=True).map(_UNITS | {"%": percent}).fillna(1)
+    values[~plain] = _floats(digits) * units.to_numpy(float) * np.where(signs.isin(["", "+"]), 1, -1)
+    return values
+
+
+def _floats(digits: pd.Series) -> np.ndarray:
+    return digits.str.replace(",", ".").astype(np.float64).to_numpy()

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import warnings
 from collections.abc import Iterator
 from io import BytesIO
 from itertools import groupby, islice
@@ -70,17 +71,18 @@ def table_in(
     by_column: Any = labels and {at: [""] if at in labels else gaps for at in range(width)}
     body.seek(start)
     try:
-        table = pd.read_csv(
-            body,
-            sep=r"\s+" if separator == " " else separator,
-            names=range(width),
-            dtype=dict.fromkeys(labels, "str") or None,
-            na_values=by_column or gaps,
-            keep_default_na=False,
-            decimal="," if decimal == "comma" else ".",
-            skipinitialspace=f"{separator} ".encode() in head,
-            low_memory=False,
-        )
+        # A column of numbers with a word far down comes out mixed, which `Table.parse` deals with.
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            table = pd.read_csv(
+                body,
+                sep=r"\s+" if separator == " " else separator,
+                names=range(width),
+                dtype=dict.fromkeys(labels, "str") or None,
+                na_values=by_column or gaps,
+                keep_default_na=False,
+                decimal="," if decimal == "comma" else ".",
+                skipinitialspace=f"{separator} ".encode() in head,
+            )
     except pd.errors.ParserError as error:
         if "EOF inside string" in str(error):
             raise DataError("A quotation mark is never closed, and takes in the rest of the file.") from None

@@ -349,3 +349,11 @@ def test_what_was_read_is_said_in_two_lines(tmp_path, capsys):
         "Late starts: A1 (2015-01-08). Early ends: A3 (2015-02-25). Bars with no price: A2 (3). "
         "Other columns: open, high, low, volume. Unused columns: sector."
     )
+
+
+def test_a_surprise_in_a_later_block_of_a_long_file_keeps_the_decimal_comma(tmp_path):
+    prices = random_prices(6000, 200, drift=0, noise=0.001).round(3) + 1000
+    text = prices.to_csv(sep=";", decimal=",", float_format="%.3f").removesuffix("\n").rpartition(";")[0]
+    (tmp_path / "p.csv").write_text(f"{text};1.100,25 €\n", encoding="utf-8")
+    prices.iloc[-1, -1] = 1100.25
+    np.testing.assert_allclose(load_market(tmp_path / "p.csv").close, prices, rtol=1e-12)
