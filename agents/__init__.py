@@ -1,10 +1,10 @@
 """Policies: fixed rules, online strategies, learning agents and users' own."""
 
+from .adapters import Observation
 from .catalogue import POLICIES, make_policy
-from .custom import Observation
-from .models import ModelPolicy
 from .policy import Plan, Policy
-from .runs import Run, load_run
+from .rl.outside_models import ModelPolicy
+from .runs.run import Run, load_run
 from .training import train
 
 __all__ = [

@@ -9,34 +9,34 @@ from typing import Any
 import pandas as pd
 
 from ..core.errors import RunError, SettingError, some_of, unknown
-from ..core.options import build, configured, values_of
-from ..core.plugin_records import name_of
-from ..core.plugins import Registry, blame, is_file_spec
+from ..core.plugins.records import name_of
+from ..core.plugins.registry import Registry, blame, is_file_spec
+from ..core.settings.declaring import build, configured, values_of
 from . import hedge, online, qd, rl
-from .custom import CustomPolicy
-from .fixed import Fixed
-from .models import ModelPolicy
-from .optimisers import Rolling, Skfolio, is_optimiser
+from .adapters import CustomPolicy
+from .baselines.fixed import Fixed
+from .baselines.skfolio_policies import Rolling, Skfolio, is_optimiser
 from .policy import Policy
-from .run_folder import holds_a_run
-from .runs import Run, load_run
-from .table import WeightTable
+from .rl.outside_models import ModelPolicy
+from .runs.folder import holds_a_run
+from .runs.run import Run, load_run
+from .weight_table import WeightTable
 
 POLICIES = Registry(
     "policy",
     "foliogym.policies",
     __package__ or "",
     {
-        "equal": ".fixed:Equal",
-        "hold": ".fixed:Hold",
-        "fixed": ".fixed:Fixed",
-        "random": ".fixed:Random",
-        "min-variance": ".min_variance:MinVariance",
-        "hrp": ".optimisers:HRP",
-        "skfolio": ".optimisers:Skfolio",
+        "equal": ".baselines.fixed:Equal",
+        "hold": ".baselines.fixed:Hold",
+        "fixed": ".baselines.fixed:Fixed",
+        "random": ".baselines.fixed:Random",
+        "min-variance": ".baselines.min_variance:MinVariance",
+        "hrp": ".baselines.skfolio_policies:HRP",
+        "skfolio": ".baselines.skfolio_policies:Skfolio",
         **online.NAMES,
         **rl.NAMES,
-        "oracle": ".oracle:Oracle",
+        "oracle": ".baselines.oracle:Oracle",
         **qd.NAMES,
         **hedge.NAMES,
     },

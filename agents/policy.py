@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..core.options import option, settings
-from ..core.settings import Terms
+from ..core.settings.declaring import option, settings
+from ..core.settings.shared import Terms
 from ..envs import Scenario
 from ..envs.lanes import Lanes
 from ..features.covariance import default_lookback

@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 
-from ..core.agent_settings import AgentSettings
-from ..core.devices import pick_device
+from ..core.compute.devices import pick_device
 from ..core.errors import SettingError
-from ..core.options import configured
-from ..core.plugins import blame, is_file_spec
+from ..core.plugins.registry import blame, is_file_spec
+from ..core.settings.agents import AgentSettings
+from ..core.settings.declaring import configured
 from ..envs import REWARDS
 from ..features.catalogue import load_plugin
 from ..features.panels import read_panel

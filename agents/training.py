@@ -8,15 +8,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from ..core.compute.parallel import on_cluster
 from ..core.errors import SettingError
-from ..core.files import locked_folder
 from ..core.notes import collected_notes
-from ..core.options import build_each, given_for, values_of
-from ..core.parallel import on_cluster
-from ..core.plugin_records import describe
-from ..core.plugins import Registry
-from ..core.reading import Reading
-from ..core.settings import Cluster, Runtime, Terms, Tuned, Window
+from ..core.plugins.records import describe
+from ..core.plugins.registry import Registry
+from ..core.settings.declaring import build_each, given_for, values_of
+from ..core.settings.reading import Reading
+from ..core.settings.shared import Cluster, Runtime, Terms, Tuned, Window
+from ..core.storage.files import locked_folder
 from ..envs import REWARDS, Scenario
 from ..envs.scenario import scenario_rows
 from ..features import FEATURES
@@ -25,12 +25,12 @@ from ..markets.windows import holdout_row, last_row_by
 from .catalogue import make_policy
 from .policy import Policy
 from .portable import fitting_device, portable
-from .resuming import refuse_changes, resumed_arguments
 from .rl.learner import Learner
 from .rl.workspace import Workspace
-from .run_folder import check_destination
-from .run_record import FORMAT
-from .runs import Run, read_record
+from .runs.folder import check_destination
+from .runs.record import FORMAT
+from .runs.resuming import refuse_changes, resumed_arguments
+from .runs.run import Run, read_record
 
 logger = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ from harness import data_file
 
 from foliogym.agents import train
 from foliogym.evaluation import backtest
-from foliogym.evaluation.factor_files import read_factors
 from foliogym.evaluation.factor_models import factor_regressions, forecast_regressions
 from foliogym.evaluation.factor_sorts import tercile_factors
+from foliogym.evaluation.statistics.factor_returns import read_factors
 from foliogym.features.panels import panel_prices
 
 PANEL, FACTORS = "panel_price_chars_monthly.parquet", "ff5_mom_monthly.csv.gz"

@@ -24,7 +24,7 @@ from stable_baselines3.common.logger import Logger
 from foliogym.agents import train
 from foliogym.evaluation import backtest
 from foliogym.evaluation.edge import edge_captured
-from foliogym.markets.synthetic import read_process
+from foliogym.markets.datasets.synthetic import read_process
 
 SCORED_BARS = 5000
 RUNGS = {

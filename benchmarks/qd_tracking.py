@@ -11,7 +11,7 @@ import numpy as np
 from harness import data_file, hardware
 
 from foliogym.agents import train
-from foliogym.agents.fixed import Fixed
+from foliogym.agents.baselines.fixed import Fixed
 from foliogym.evaluation import backtest
 from foliogym.markets import load_market
 

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import SettingError
-from ..core.files import is_same_file
-from ..core.job_settings import AllocationOutput, AllocationSettings
-from .console import say
+from ..core.settings.jobs import AllocationOutput, AllocationSettings
+from ..core.storage.files import is_same_file
 from .flags import SHARED, OnePolicy, only, with_flags
+from .output.console import say
 
 if TYPE_CHECKING:
     from ..evaluation import Allocation
@@ -22,7 +22,7 @@ def allocate(*policy: OnePolicy, **options: Any) -> None:
     spec, out = only(policy), options.pop("out", None)
 
     from .. import evaluation
-    from ..evaluation.allocation import check_destination
+    from ..evaluation.orders.allocation import check_destination
 
     if out is not None:
         if is_same_file(options.get("holdings"), path := Path(out).expanduser()):
@@ -37,7 +37,7 @@ def allocate(*policy: OnePolicy, **options: Any) -> None:
 
 
 def _print(allocation: "Allocation", in_money: bool, fractional: bool) -> None:
-    from .printing import figures_table, print_table
+    from .output.printing import figures_table, print_table
 
     money = "z,.2f" if in_money else "z.3%"
     columns = {

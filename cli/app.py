@@ -8,13 +8,13 @@ from typing import Literal
 
 from cyclopts import App, CycloptsError
 
+from ..core.compute.startup import collect_garbage_seldom
 from ..core.errors import FoliogymError
-from ..core.startup import collect_garbage_seldom
-from . import console
 from .allocate import allocate
 from .audit import audit
 from .download import download
 from .evaluate import evaluate
+from .output import console
 from .train import train
 from .tune import tune
 
@@ -34,7 +34,7 @@ for command in (train, evaluate, tune, allocate, audit, download):
 @app.command(name="list")
 def list_names(kind: Literal["policies", "rewards", "features", "benchmarks"] | None = None, /) -> None:
     """List the policies, rewards, features and benchmarks, with their settings."""
-    from .listing import print_listing
+    from .output.listing import print_listing
 
     print_listing(kind)
 

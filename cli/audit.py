@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from ..core.job_settings import AuditSettings
+from ..core.settings.jobs import AuditSettings
 from .flags import SHARED, OnePolicy, only, with_flags
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ..core.shell import as_typed
-from .console import say
+from .output.console import say
 
 
 def download(
@@ -20,7 +20,7 @@ def download(
 ) -> None:
     """Download adjusted daily bars from Yahoo Finance. They are for personal use only."""
     from ..markets import download as downloading
-    from .market_summary import describe_market
+    from .output.market_summary import describe_market
 
     describe_market(downloading.download(ticker, out, start=start, end=end, overwrite=overwrite))
     say(f"Try them: foliogym evaluate hold eg --data {as_typed(out)}")

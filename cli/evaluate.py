@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from ..core.files import locked_folder
-from ..core.job_settings import EvaluationOutput, EvaluationSettings
-from .console import say
+from ..core.settings.jobs import EvaluationOutput, EvaluationSettings
+from ..core.storage.files import locked_folder
 from .flags import SHARED, with_flags
+from .output.console import say
 
 _DEFAULT_POLICIES = ("hold", "min-variance", "eg", "ons")
 
@@ -33,10 +33,10 @@ def evaluate(
 
 def _evaluate(policies: Sequence[str], out: str | None, factors: str | None, options: dict[str, Any]) -> None:
     from ..evaluation import backtest
-    from ..evaluation.factor_files import read_factors
-    from ..evaluation.result_folder import NOTES, replaceable
-    from .factors import print_factors
-    from .table import print_result
+    from ..evaluation.report.folder import NOTES, replaceable
+    from ..evaluation.statistics.factor_returns import read_factors
+    from .output.factor_tables import print_factors
+    from .output.result_tables import print_result
 
     # What would be refused after the backtest is refused before it.
     if factors is not None:

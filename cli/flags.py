@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from ..core.agent_settings import PPOSettings
 from ..core.errors import SettingError, UnusedSettingError, unknown
-from ..core.options import build_each, options_of, values_of
-from ..core.reading import Reading
-from ..core.settings import Cluster, DataSettings, Runtime, Terms, Window
+from ..core.settings.agents import PPOSettings
+from ..core.settings.declaring import build_each, options_of, values_of
+from ..core.settings.reading import Reading
+from ..core.settings.shared import Cluster, DataSettings, Runtime, Terms, Window
 
 Command = Callable[..., None]
 

@@ -6,17 +6,17 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..core.agent_settings import PPOSettings
 from ..core.errors import BusyError
-from ..core.files import locked_folder
-from ..core.job_settings import TrainingJob
-from ..core.options import given_for
-from ..core.plugin_records import as_spec
-from ..core.reading import Reading
-from ..core.settings import Tuned
+from ..core.plugins.records import as_spec
+from ..core.settings.agents import PPOSettings
+from ..core.settings.declaring import given_for
+from ..core.settings.jobs import TrainingJob
+from ..core.settings.reading import Reading
+from ..core.settings.shared import Tuned
 from ..core.shell import as_typed
-from .console import say
+from ..core.storage.files import locked_folder
 from .flags import SHARED, with_flags
+from .output.console import say
 
 if TYPE_CHECKING:
     from ..agents import Run
@@ -27,7 +27,7 @@ def train(**options: Any) -> None:
     """Train an agent and save the run. With no --end, the last fifth of the days is kept back."""
     from .. import agents
     from ..markets import load_market
-    from .market_summary import describe_market
+    from .output.market_summary import describe_market
 
     market = options.pop("data", None)
     with ExitStack() as lock:

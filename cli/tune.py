@@ -8,10 +8,10 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from ..core.errors import SettingError
-from ..core.job_settings import TuningOutput, TuningSettings
+from ..core.settings.jobs import TuningOutput, TuningSettings
 from ..core.shell import as_typed
-from .console import say
 from .flags import SHARED, with_flags
+from .output.console import say
 
 _SHOWN = 5
 
@@ -32,7 +32,7 @@ def tune(
         raise SettingError("Name a policy and what to search: foliogym tune eg eta=0.001..1:log")
 
     from .. import evaluation
-    from ..evaluation.study import BEST
+    from ..evaluation.tuning.study import BEST
 
     spec, *space = policy
     name = re.split(r"\.py:", spec)[-1].partition(":")[0]

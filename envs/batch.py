@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..core.agent_settings import AgentSettings
-from ..core.devices import pick_device, single_thread_if_forked
+from ..core.compute.devices import pick_device, single_thread_if_forked
 from ..core.errors import SettingError
-from ..core.options import build_each
-from ..core.settings import Runtime, Terms, Window
+from ..core.settings.agents import AgentSettings
+from ..core.settings.declaring import build_each
+from ..core.settings.shared import Runtime, Terms, Window
 from ..features import Scaling
 from ..features.catalogue import note_missing_ranges
 from ..markets.loading import Data, load_market

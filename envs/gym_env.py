@@ -12,8 +12,8 @@ from torch import Tensor
 
 from ..core.errors import SettingError
 from ..markets.loading import Data
+from .adapter import Face
 from .batch import make_batch
-from .face import Face
 
 _STEPS_BETWEEN_CHECKS = 256
 

@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium.spaces import Box
 
-from ..core.agent_settings import AgentSettings
 from ..core.errors import SettingError
-from ..core.settings import Terms
+from ..core.settings.agents import AgentSettings
+from ..core.settings.shared import Terms
 from ..features import Feature, Scaling, resolve_features
 from ..features.covariance import default_lookback
 from ..features.scaling import fit_scale

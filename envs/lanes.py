@@ -9,11 +9,11 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ..core.errors import SettingError
-from .benchmarks import equal_weights
-from .execution import Status, fill, left_open, weights_after_trade, weights_with_nothing_frozen
-from .ledger import after_cost, drift, trade
-from .limits import within_limits
 from .scenario import Scenario
+from .simulator.benchmarks import equal_weights
+from .simulator.constraints import within_limits
+from .simulator.execution import Status, fill, left_open, weights_after_trade, weights_with_nothing_frozen
+from .simulator.ledger import after_cost, drift, trade
 from .step import Step
 
 # Park and Miller's generator: three operations on the device, and the same starts on every device.

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ..core.memory import require_memory
+from ..core.compute.memory import require_memory
 from ..features import Feature
 from ..features.catalogue import prepare
 from ..features.covariance import RollingCovariance, as_volatility

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from ..core.errors import PluginError
-from ..core.options import configured
-from ..core.plugin_records import name_of
-from ..core.plugins import Registry, blame
+from ..core.plugins.records import name_of
+from ..core.plugins.registry import Registry, blame
+from ..core.settings.declaring import configured
 from .step import Step
 
 REWARDS = Registry(

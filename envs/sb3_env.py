@@ -9,8 +9,8 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from ..markets.loading import Data
+from .adapter import Face
 from .batch import BatchedEnv, make_batch
-from .face import Face
 
 
 class PortfolioVecEnv(Face, VecEnv):

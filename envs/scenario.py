@@ -10,14 +10,14 @@ import numpy as np
 import torch
 
 from ..core.errors import SettingError
-from ..core.settings import Terms, Window
+from ..core.settings.shared import Terms, Window
 from ..markets import Market, window_rows
 from ..markets.calendar import scheduled_rows
-from .benchmarks import BenchmarkBook, read_benchmark
-from .broker import Book, Broker
-from .cash import cash_series, cash_values
-from .limits import by_name
-from .outside import OutsideSeries, first_row_of
+from .simulator.benchmarks import BenchmarkBook, read_benchmark
+from .simulator.cash import cash_series, cash_values
+from .simulator.constraints import by_name
+from .simulator.outside_series import OutsideSeries, first_row_of
+from .simulator.simulator import Book, Broker
 
 
 class Scenario:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from .ledger import Span
+from .simulator.ledger import Span
 
 
 @dataclass(slots=True)

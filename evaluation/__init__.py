@@ -1,11 +1,11 @@
 """Comparing policies on equal terms."""
 
-from .allocating import allocate
-from .allocation import Allocation
 from .auditing import audit
-from .backtesting import backtest
-from .look_ahead import Leak
+from .backtesting.backtest import backtest
+from .backtesting.look_ahead import Leak
+from .orders.allocate import allocate
+from .orders.allocation import Allocation
 from .result import Result
-from .tuning import Tuning, tune
+from .tuning.tune import Tuning, tune
 
 __all__ = ["Allocation", "Leak", "Result", "Tuning", "allocate", "audit", "backtest", "tune"]

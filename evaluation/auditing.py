@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import SettingError, UnusedSettingError
-from ..core.job_settings import AuditSettings, RunPlugins
-from ..core.options import build_each, given_for
-from ..core.plugins import is_file_spec
-from ..core.reading import Reading
-from ..core.settings import Cluster, Runtime, Terms, Window
+from ..core.plugins.registry import is_file_spec
+from ..core.settings.declaring import build_each, given_for
+from ..core.settings.jobs import AuditSettings, RunPlugins
+from ..core.settings.reading import Reading
+from ..core.settings.shared import Cluster, Runtime, Terms, Window
 from ..features import FEATURES, Feature
 from ..features.catalogue import built_in_feature, load_plugin, refuse_foresight, resolve_features
 from ..features.indicators import is_indicator
 from ..markets import Market, window_rows
 from ..markets.loading import Data, load_market
-from .look_ahead import Leak, first_leak, policy_leak
-from .preparing import prepared
+from .backtesting.fitting import prepared
+from .backtesting.look_ahead import Leak, first_leak, policy_leak
 
 
 def audit(market: Data = None, policy: Any = None, *, assets: Any = None, **options: Any) -> Leak | None:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..agents.baselines.oracle import Oracle
 from ..agents.catalogue import label_policies
-from ..agents.oracle import Oracle
-from ..markets.synthetic import WARM_UP, Process, read_process
-from .backtesting import backtest
+from ..markets.datasets.synthetic import WARM_UP, Process, read_process
+from .backtesting.backtest import backtest
 from .result import BENCHMARK, Result
 
 

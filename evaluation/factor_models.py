@@ -7,9 +7,9 @@ from ..agents import Run
 from ..agents.hedge.portfolio import HedgePortfolio
 from ..core.errors import DataError
 from ..core.notes import note
-from .factor_files import Factors, monthly_returns, read_factors
-from .newey_west import LAGS, newey_west
 from .result import Result
+from .statistics.factor_returns import Factors, monthly_returns, read_factors
+from .statistics.newey_west import LAGS, newey_west
 
 MODELS = {
     "CAPM": ("market",),

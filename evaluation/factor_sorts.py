@@ -13,7 +13,7 @@ from ..features.characteristics import LOW_IS_LONG, NEXT_RETURN
 from ..features.leaks import safe_columns
 from ..features.panels import Panel, column_named, month_ends, months_of, next_returns, read_panel
 from .factor_models import MONTHS
-from .newey_west import newey_west
+from .statistics.newey_west import newey_west
 
 _COUNTRY_NAMES = ("country", "excntry")
 _SIZE_NAMES = ("market_value", "market_equity", "market_cap", "mkt_cap", "me")

@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 
 from ..agents import Plan, Policy
-from ..agents.table import POSITIONS, WeightTable, fingerprint
+from ..agents.weight_table import POSITIONS, WeightTable, fingerprint
 from ..core.errors import DataError
-from ..core.job_settings import EvaluationSettings
 from ..core.notes import collected_notes
+from ..core.settings.jobs import EvaluationSettings
 from ..envs import Scenario
-from ..envs.broker import Book
+from ..envs.simulator.simulator import Book
 from .metrics import against, performance
-from .result_folder import REPORT, write_page, write_result
+from .report.folder import REPORT, write_page, write_result
 
 if TYPE_CHECKING:
-    from .factor_files import Factors
-    from .verdict import Verdict
+    from .statistics.factor_returns import Factors
+    from .statistics.verdict import Verdict
 
 BENCHMARK = "benchmark"
 
@@ -128,7 +128,7 @@ class Result:
     @cached_property
     def verdict(self) -> "Verdict":
         """What beat the benchmark by more than luck. Computed on first use."""
-        from .verdict import judge
+        from .statistics.verdict import judge
 
         return judge(self)
 
@@ -141,7 +141,7 @@ class Result:
     def report(self, file: str | os.PathLike[str] = REPORT, factors: "Factors | None" = None) -> Path:
         """Write the verdict, tables and charts as one page that opens offline, with regressions on any `factors`."""
         from .factor_models import factor_regressions
-        from .report import render
+        from .report.page import render
 
         file = Path(file).expanduser()
         with collected_notes() as notes:
@@ -156,7 +156,7 @@ class Result:
 
         With `factors`, the tables of `regressions` are written too, and returned.
         """
-        from .report import render
+        from .report.page import render
 
         folder = Path(folder).expanduser()
         try:

@@ -10,9 +10,9 @@ import pandas as pd
 
 from ..core.errors import PluginError, SettingError, unknown
 from ..core.notes import note
-from ..core.options import configured
-from ..core.plugin_records import name_of
-from ..core.plugins import Registry, blame, is_file_spec
+from ..core.plugins.records import name_of
+from ..core.plugins.registry import Registry, blame, is_file_spec
+from ..core.settings.declaring import configured
 from ..markets import Market
 from ..markets.gaps import not_overdue
 from . import indicators

@@ -12,8 +12,8 @@ from typing import Any
 import pandas as pd
 
 from ..core.errors import DataError, SettingError, some_of
-from ..core.files import locked_file, staged_file
 from ..core.notes import note
+from ..core.storage.files import locked_file, staged_file
 from .calendar import period_of
 from .io.files import PARQUET, side_table
 from .loading import load_market

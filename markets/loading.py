@@ -12,16 +12,16 @@ import pandas as pd
 
 from ..core.errors import DataError, SettingError, unknown
 from ..core.notes import collected_notes, keep, note
-from ..core.options import build, values_of
 from ..core.progress import progress
-from ..core.reading import Reading
+from ..core.settings.declaring import build, values_of
+from ..core.settings.reading import Reading
 from .calendar import periods_per_year
+from .datasets.named import is_named, load_named
 from .io.files import read_table, reading_from
 from .io.joining import dated_when_known, joined, without
 from .io.layouts import Part, to_parts
 from .io.sources import Paths, asset_name, files_in, source_text
 from .market import JUMPS_SETTLED, MONEY_VOLUME, UNADJUSTED_CLOSE, Market
-from .named import is_named, load_named
 from .prices.checks import find_bad_prices, find_other_currencies
 from .prices.jumps import settle_jumps
 from .prices.returns import previous_prices, prices_from, refuse_relatives

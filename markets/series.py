@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..core.compute.parallel import carried
 from ..core.errors import DataError, unknown
-from ..core.parallel import carried
-from ..core.reading import Reading
+from ..core.settings.reading import Reading
 from .io import side_table
 from .io.headers import PRICES, role_of
 from .io.joining import joined

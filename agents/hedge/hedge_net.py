@@ -4,14 +4,14 @@ import logging
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from ...core.compute.memory import require_memory
+from ...core.compute.seeding import seeded
 from ...core.errors import SettingError
-from ...core.memory import require_memory
-from ...core.options import settings
-from ...core.seeding import seeded
+from ...core.settings.declaring import settings
+from ...core.settings.layers import weights_in
 from ...envs import Scenario
 from ...features.characteristics import month_starts
 from ...markets import Market
-from ..layers import weights_in
 from ..policy import Policy
 from .inputs import Encoding, observed
 from .learning import Months, learn

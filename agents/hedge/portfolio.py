@@ -11,11 +11,11 @@ import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
 
+from ...core.compute.seeding import seeded
 from ...core.errors import RunError, some_of
 from ...core.notes import note
-from ...core.options import build, values_of
-from ...core.seeding import seeded
-from ...core.settings import StoredDay
+from ...core.settings.declaring import build, values_of
+from ...core.settings.shared import StoredDay
 from ...envs import Scenario
 from ...features.characteristics import bars_in_month, month_starts
 from ...markets import Market

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 import pandas as pd
 from pydantic import BeforeValidator
 
-from ...core.options import option, settings
+from ...core.settings.declaring import option, settings
+from ...core.settings.layers import Layers
 from ...features.leaks import LEAK_LIMIT
-from ..layers import Layers
 
 
 def _read_columns(value: Any) -> Any:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...core.kernels import kernel
-from ...core.options import option, settings
+from ...core.compute.kernels import kernel
 from ...core.progress import progress
+from ...core.settings.declaring import option, settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
 from .absent import filled_relatives

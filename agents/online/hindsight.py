@@ -5,10 +5,10 @@ from typing import ClassVar
 import numpy as np
 import torch
 
-from ...core.options import settings
+from ...core.settings.declaring import settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
-from .optimum import Returns, log_optimal
+from ..solvers.log_optimal import Returns, log_optimal
 
 
 @settings

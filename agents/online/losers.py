@@ -5,8 +5,8 @@ Row t of a kernel's result is the portfolio chosen at close t. Each step works o
 
 import numpy as np
 
-from ...core.kernels import kernel
-from ...core.options import option, settings
+from ...core.compute.kernels import kernel
+from ...core.settings.declaring import option, settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
 from .absent import filled_relatives

@@ -3,13 +3,13 @@
 import numpy as np
 import torch
 
+from ...core.compute.seeding import asset_streams
 from ...core.errors import SettingError
-from ...core.options import option, settings
 from ...core.progress import progress
-from ...core.seeding import asset_streams
+from ...core.settings.declaring import option, settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
-from .optimum import room_on
+from ..solvers.log_optimal import room_on
 
 _MOST_DRAWS = 5 * 10**8
 _MOST_DAYS_IN_A_BLOCK = 1024  # Wealth is rescaled between blocks, and must not overflow within one.

@@ -6,11 +6,11 @@ have earned what the portfolio did, so it has neither merit nor blame when it ar
 
 import numpy as np
 
-from ...core.kernels import kernel
-from ...core.options import option, settings
+from ...core.compute.kernels import kernel
+from ...core.settings.declaring import option, settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
-from ..simplex import minimise_quadratic
+from ..solvers.simplex import minimise_quadratic
 
 
 @settings

@@ -2,7 +2,7 @@
 
 NAMES = {
     "qd": ".qd.quality_diversity:QualityDiversity",
-    "tracker": ".qd.optimisers:OptimisedTracker",
+    "tracker": ".qd.optimised_tracker:OptimisedTracker",
     "least-squares": ".qd.least_squares:LeastSquares",
 }
 STORABLE = {"TrackingPortfolio": ".qd.portfolio"}

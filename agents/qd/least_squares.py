@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ...core.options import settings
+from ...core.settings.declaring import settings
 from .sample import Sample
 from .tracker import Solution, Tracker
 

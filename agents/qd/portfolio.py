@@ -12,16 +12,16 @@ from pydantic import BaseModel
 from torch import Tensor
 
 from ...core.errors import RunError, SettingError, some_of
-from ...core.options import build, values_of
-from ...core.plugins import is_file_spec
+from ...core.plugins.registry import is_file_spec
 from ...core.progress import progress
-from ...core.settings import StoredDay
+from ...core.settings.declaring import build, values_of
+from ...core.settings.shared import StoredDay
 from ...envs import REWARDS, Scenario
 from ...markets.calendar import scheduled_rows
 from ...markets.windows import last_row_by
 from ..policy import Plan, Policy
 from . import NAMES
-from .ensemble import member_shares
+from .member_shares import member_shares
 from .quality import TRACKING_ERROR
 from .sample import Sample, target_mask
 from .tracker import Solution, Tracker

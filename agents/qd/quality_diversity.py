@@ -6,14 +6,14 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch import Tensor
 
+from ...core.compute.memory import require_memory
+from ...core.compute.seeding import seeded
 from ...core.errors import SettingError
-from ...core.memory import require_memory
-from ...core.options import option, settings
 from ...core.progress import progress
-from ...core.seeding import seeded
-from ..layers import Layers, weights_in
-from .ensemble import BY_RESIDUALS, Combination, largest_correlations, member_shares, sparse_weights
+from ...core.settings.declaring import option, settings
+from ...core.settings.layers import Layers, weights_in
 from .generator import NOISE, Generator
+from .member_shares import BY_RESIDUALS, Combination, largest_correlations, member_shares, sparse_weights
 from .quality import TRACKING_ERROR, EnvReward, TrackingError
 from .sample import Sample
 from .tracker import IterativeTracker, Solution

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ...core.options import option, settings
-from ...core.settings import Schedule
+from ...core.settings.declaring import option, settings
+from ...core.settings.shared import Schedule
 from ...envs import Scenario
 from ..policy import Policy
 from .sample import Sample, sample_of

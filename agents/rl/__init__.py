@@ -3,9 +3,9 @@
 NAMES = {
     "ppo": ".rl.ppo.agent:PPOAgent",
     "direct": ".rl.direct:DirectAgent",
-    "a2c": ".rl.stock:A2CAgent",
-    "sac": ".rl.stock:SACAgent",
-    "td3": ".rl.stock:TD3Agent",
-    "ddpg": ".rl.stock:DDPGAgent",
+    "a2c": ".rl.sb3_agents:A2CAgent",
+    "sac": ".rl.sb3_agents:SACAgent",
+    "td3": ".rl.sb3_agents:TD3Agent",
+    "ddpg": ".rl.sb3_agents:DDPGAgent",
 }
 STORABLE = {"NetworkAgent": ".rl.network_agent", "Ensemble": ".rl.ensemble"}

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...core.compute.cuda_graphs import Graphed, set_learning_rate
 from ...core.errors import FoliogymError, PluginError
-from ...core.graphs import Graphed, set_learning_rate
-from ...core.options import option, settings
+from ...core.settings.declaring import option, settings
 from ...envs import BatchedEnv
 from .learner import Learner
 from .networks import make_network

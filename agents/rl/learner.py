@@ -9,14 +9,14 @@ from typing import Any
 
 import torch
 
-from ...core.agent_settings import LearnerSettings
-from ...core.memory import require_memory
+from ...core.compute.memory import require_memory
+from ...core.compute.parallel import run_each
+from ...core.compute.seeding import global_generators_kept
 from ...core.notes import note
-from ...core.options import settings
-from ...core.parallel import run_each
-from ...core.plugins import absolute
+from ...core.plugins.registry import absolute
 from ...core.progress import progress
-from ...core.seeding import global_generators_kept
+from ...core.settings.agents import LearnerSettings
+from ...core.settings.declaring import settings
 from ...envs import BatchedEnv, Scenario
 from ...envs.interface import Interface, fit_interface, history_needed
 from ...features.catalogue import note_missing_ranges

@@ -8,16 +8,16 @@ import torch
 from pydantic import BaseModel, Field
 from torch import Tensor
 
+from ...core.compute.seeding import seeded
 from ...core.errors import RunError
-from ...core.plugin_records import as_spec, describe, require_same
-from ...core.seeding import seeded
-from ...core.settings import StoredDay
+from ...core.plugins.records import as_spec, describe, require_same
+from ...core.settings.shared import StoredDay
 from ...core.shell import as_typed
 from ...envs.actions import ActionMap
 from ...envs.interface import Interface
 from ...features import Feature
 from ...features.catalogue import built_in_feature
-from ..acting import Agent
+from .agent import Agent
 from .networks import Network, make_network
 
 

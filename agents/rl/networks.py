@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from ...core.devices import in_pieces
+from ...core.compute.devices import in_pieces
 from ...envs.actions import LOGIT_SCALE
 from ...envs.interface import Interface
 from .cpu_layers import Linear, Tanh

@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
-from ...core.agent_settings import LearnerSettings
-from ...core.trees import is_storable
+from ...core.settings.agents import LearnerSettings
+from ...core.storage.state_files import is_storable
 from ...envs import BatchedEnv
 from ...envs.lanes import State
 from .networks import Network

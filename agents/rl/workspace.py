@@ -12,9 +12,9 @@ import safetensors
 import torch
 
 from ...core.errors import RunError
-from ...core.files import staged
-from ...core.trees import read_tree, to_bytes
-from ..run_folder import UNFINISHED
+from ...core.storage.files import staged
+from ...core.storage.state_files import read_tree, to_bytes
+from ..runs.folder import UNFINISHED
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ def read(name):
 
 
 def verdict(size):
-    from foliogym.evaluation.verdict import judge
+    from foliogym.evaluation.statistics.verdict import judge
 
     result = evaluation.backtest(inputs.closes(size), TWENTY)
     return lambda: judge(result)

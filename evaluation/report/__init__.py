@@ -1,5 +1,1 @@
-"""`report.html`: a backtest as one page that opens offline."""
-
-from .page import render
-
-__all__ = ["render"]
+"""A backtest's output: `report.html`, which opens offline, and the tables behind it."""

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
-from ..display import FACTORS, LUCK, OWN, RELATIVE, describe_terms, describe_window, mark
-from ..newey_west import LAGS
 from ..result import BENCHMARK, Result
+from ..statistics.newey_west import LAGS
 from .charts import chart_data
+from .display import FACTORS, LUCK, OWN, RELATIVE, describe_terms, describe_window, mark
 from .provenance import config_text, describe_policy, describe_software
 
 _TEMPLATES = jinja2.Environment(

@@ -6,10 +6,10 @@ from importlib.metadata import version
 from typing import Any
 
 from ...agents import Policy, Run
-from ...agents.custom import CustomPolicy
+from ...agents.adapters import CustomPolicy
 from ...core.config_files import toml_lines
-from ...core.options import values_of
-from ...core.units import with_units
+from ...core.settings.declaring import values_of
+from ...core.settings.units import with_units
 from ..result import Result
 
 _LIBRARIES = ("foliogym", "torch", "numpy", "pandas", "arch")

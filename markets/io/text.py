@@ -12,7 +12,7 @@ import pandas as pd
 
 from ...core.errors import DataError
 from ...core.notes import note
-from ...core.reading import Reading
+from ...core.settings.reading import Reading
 from .dates import is_date
 from .headers import JOINT, LABELS, are_fields, role_of
 from .numbers import GAPS, decimal_mark, has_decimals, is_currency, is_number

@@ -6,7 +6,7 @@ import pytest
 from samples import ragged, random_prices
 
 from foliogym.agents import POLICIES, make_policy
-from foliogym.core.options import options_of
+from foliogym.core.settings.declaring import options_of
 from foliogym.evaluation import backtest
 
 BARS, ASSETS, START, CUT = 760, 8, 560, 680

@@ -13,7 +13,7 @@ from samples import random_prices
 from foliogym.agents import load_run, train
 from foliogym.cli import main
 from foliogym.core import FoliogymError
-from foliogym.core.files import locked_file, locked_folder
+from foliogym.core.storage.files import locked_file, locked_folder
 from foliogym.evaluation import backtest
 
 PRICES = random_prices(120, 3)
@@ -142,7 +142,7 @@ def test_results_are_saved_whatever_becomes_of_the_output():
 def test_a_kill_or_an_open_file_at_any_rename_never_mixes_two_results(monkeypatch, tmp_path):
     old, new = backtest(PRICES, "eg"), backtest(PRICES, "ons", start="2015-03")
     monkeypatch.setattr(
-        "foliogym.evaluation.report.render",
+        "foliogym.evaluation.report.page.render",
         lambda result, *_: f'<meta name="generator" content="foliogym">{id(result)}',
     )
 

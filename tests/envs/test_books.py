@@ -205,7 +205,7 @@ def test_a_neutral_book_stays_neutral_through_a_halt_with_costs():
 def test_settling_in_pieces_changes_nothing(ragged_market, terms, monkeypatch):
     policies = ["random", "hold", "fixed:A0=1,A2=-0.5"]
     whole = backtest(ragged_market, policies, **terms)
-    monkeypatch.setattr("foliogym.envs.broker._PIECE_VALUES", 1)
+    monkeypatch.setattr("foliogym.envs.simulator.simulator._PIECE_VALUES", 1)
     pd.testing.assert_frame_equal(
         backtest(ragged_market, policies, **terms).metrics, whole.metrics, atol=1e-12, rtol=0
     )

@@ -8,7 +8,7 @@ from samples import awkward_prices
 from share_count import count_shares
 
 from foliogym.core import DataError
-from foliogym.core.settings import Terms
+from foliogym.core.settings.shared import Terms
 from foliogym.envs import Scenario
 from foliogym.envs.lanes import Lanes
 from foliogym.evaluation import backtest

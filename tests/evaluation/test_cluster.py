@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from samples import random_prices
 
 from foliogym.agents import make_policy, train
-from foliogym.core.parallel import run_each
+from foliogym.core.compute.parallel import run_each
 from foliogym.evaluation import backtest, tune
 
 PRICES = random_prices(200, 3)

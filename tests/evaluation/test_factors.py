@@ -6,13 +6,13 @@ from panel_samples import planted_panel
 from scipy import stats
 
 from foliogym.agents.hedge.hedge_net import HedgeNet
-from foliogym.cli.factors import print_factors
+from foliogym.cli.output.factor_tables import print_factors
 from foliogym.core import DataError
 from foliogym.evaluation import backtest
-from foliogym.evaluation.factor_files import monthly_returns, read_factors
 from foliogym.evaluation.factor_models import factor_regressions, predictive_regression
 from foliogym.evaluation.factor_sorts import tercile_factors
-from foliogym.evaluation.newey_west import newey_west
+from foliogym.evaluation.statistics.factor_returns import monthly_returns, read_factors
+from foliogym.evaluation.statistics.newey_west import newey_west
 from foliogym.features.characteristics import characteristic_panel
 from foliogym.features.panels import panel_prices
 from foliogym.markets import load_market
@@ -56,7 +56,7 @@ def test_t_values_are_newey_and_wests(factors):
 
 
 def test_with_no_lags_and_no_factors_the_t_value_passes_1_96_when_students_passes_its_own_bound(monkeypatch):
-    monkeypatch.setattr("foliogym.evaluation.newey_west._AUTOCORRELATION", 0)
+    monkeypatch.setattr("foliogym.evaluation.statistics.newey_west._AUTOCORRELATION", 0)
     returns = pd.Series(np.random.default_rng(3).normal(0.5, 1, 12))
     found = newey_west(returns, pd.DataFrame(), lags=0).tvalues["alpha"]
     assert found / 1.95996 == pytest.approx(stats.ttest_1samp(returns, 0).statistic / 2.20099, rel=1e-5)

@@ -11,7 +11,7 @@ from foliogym.agents import load_run
 from foliogym.cli import main
 from foliogym.core.errors import RunError, SettingError
 from foliogym.evaluation import backtest, tune
-from foliogym.evaluation.overfitting import overfitting_probability
+from foliogym.evaluation.statistics.overfitting import overfitting_probability
 
 PRICES = random_prices(300, 3)
 ETA = {"eta": "0.01..10:log"}

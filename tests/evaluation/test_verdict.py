@@ -5,9 +5,9 @@ from luck import NOISES, noise, on_noise, with_edge
 from samples import random_prices
 
 from foliogym.agents import train
-from foliogym.cli.table import print_result
+from foliogym.cli.output.result_tables import print_result
 from foliogym.evaluation import backtest
-from foliogym.evaluation.significance import bootstrap_leads
+from foliogym.evaluation.statistics.significance import bootstrap_leads
 
 TILT = "fixed:A0=0.6,A1=0.2,A2=0.2"
 

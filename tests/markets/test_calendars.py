@@ -6,8 +6,8 @@ import pytest
 from samples import random_prices
 
 from foliogym.core.errors import DataError
-from foliogym.envs.cash import cash_series
-from foliogym.envs.outside import OutsideSeries, aligned
+from foliogym.envs.simulator.cash import cash_series
+from foliogym.envs.simulator.outside_series import OutsideSeries, aligned
 from foliogym.evaluation import backtest
 from foliogym.markets import load_market
 

@@ -4,7 +4,7 @@ import pytest
 from samples import as_ohlcv, ragged, random_prices
 
 from foliogym.core.errors import DataError, SettingError
-from foliogym.core.settings import Window
+from foliogym.core.settings.shared import Window
 from foliogym.markets import DELISTING_BARS, load_market, window_rows
 from foliogym.markets.calendar import periods_per_year, scheduled_rows
 from foliogym.markets.windows import holdout_row, last_row_by

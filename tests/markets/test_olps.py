@@ -8,7 +8,8 @@ import pooch
 import pytest
 
 from foliogym.core.errors import DataError, SettingError
-from foliogym.markets import load_market, olps
+from foliogym.markets import load_market
+from foliogym.markets.datasets import olps
 
 TEXT = b"A,B\n1.1,0.9\n1.21,0.99\n"
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from samples import as_ohlcv, random_prices
 
-from foliogym.cli.market_summary import describe_market
+from foliogym.cli.output.market_summary import describe_market
 from foliogym.core.errors import DataError, SettingError
 from foliogym.markets import load_market, load_series
 from foliogym.markets.io import side_table

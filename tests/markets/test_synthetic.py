@@ -6,7 +6,7 @@ from foliogym.core import SettingError
 from foliogym.evaluation import backtest
 from foliogym.evaluation.edge import edge_captured
 from foliogym.markets import load_market
-from foliogym.markets.synthetic import process_of
+from foliogym.markets.datasets.synthetic import process_of
 
 
 @pytest.mark.parametrize("name", ["trend", "reversal", "regimes"])

@@ -11,9 +11,9 @@ from torch.nn.functional import pad
 
 from ....core.progress import progress
 from ....envs import Scenario
-from ....envs.benchmarks import equal_weights
+from ....envs.simulator.benchmarks import equal_weights
+from ...solvers.log_optimal import Returns, log_optimal, room_on
 from ..absent import filled_relatives
-from ..optimum import Returns, log_optimal, room_on
 from .matching import Comparison, Rule
 
 _TIE = 1e-12

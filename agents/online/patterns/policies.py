@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ....core.options import option, settings
+from ....core.settings.declaring import option, settings
 from ....envs import Scenario
 from ...policy import Plan, Policy
 from .engine import Panel, play

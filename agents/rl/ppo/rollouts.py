@@ -6,7 +6,7 @@ import torch
 from gymnasium.spaces import Box
 from torch import Tensor
 
-from ....core.graphs import Graphed
+from ....core.compute.cuda_graphs import Graphed
 from ....envs import BatchedEnv
 from .policy import PortfolioPolicy
 

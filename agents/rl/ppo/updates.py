@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from ....core.devices import second_thread
-from ....core.graphs import Graphed, set_learning_rate
+from ....core.compute.cuda_graphs import Graphed, set_learning_rate
+from ....core.compute.devices import second_thread
 from ..networks import FlatNetwork
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from foliogym.agents.online.optimum import Returns, log_optimal, newton, solver
+from foliogym.agents.solvers.log_optimal import Returns, log_optimal, newton, solver
 from foliogym.core.errors import FoliogymError
 
 RISKS = (0.0, 0.03, 0.1, 0.5)

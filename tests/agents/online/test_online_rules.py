@@ -10,10 +10,10 @@ from samples import ragged, random_prices
 from foliogym.agents import POLICIES, make_policy
 from foliogym.agents.catalogue import GROUPS, label_policies
 from foliogym.agents.online import NAMES
-from foliogym.cli.listing import print_listing
+from foliogym.cli.output.listing import print_listing
 from foliogym.core.errors import SettingError
-from foliogym.core.options import options_of
 from foliogym.core.progress import shown_on
+from foliogym.core.settings.declaring import options_of
 from foliogym.evaluation import backtest
 
 CAUSAL = [name for name in NAMES if name not in GROUPS["hindsight"]]

@@ -9,8 +9,8 @@ from samples import ragged, random_prices
 from scipy.optimize import minimize
 
 from foliogym.agents import load_run, make_policy, train
-from foliogym.agents.qd.ensemble import largest_correlations, member_shares
 from foliogym.agents.qd.generator import NOISE, Generator
+from foliogym.agents.qd.member_shares import largest_correlations, member_shares
 from foliogym.agents.qd.sample import Sample
 from foliogym.core import PluginError, RunError, SettingError
 from foliogym.evaluation import backtest

@@ -1,0 +1,1 @@
+"""Fixed weights and classical optimisers, to compare agents with."""

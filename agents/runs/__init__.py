@@ -1,0 +1,1 @@
+"""Saved runs: their files, and opening, resuming and refitting them."""

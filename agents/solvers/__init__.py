@@ -1,0 +1,1 @@
+"""Optimisation over long-only weights."""

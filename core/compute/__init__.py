@@ -1,0 +1,1 @@
+"""Devices, compiled kernels, seeds and parallel jobs."""

@@ -1,0 +1,1 @@
+"""Finding users' rewards, features and policies by name, and recording them."""

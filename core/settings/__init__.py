@@ -1,0 +1,1 @@
+"""Every setting, declared once. Light to import, so that `--help` is quick."""

@@ -1,0 +1,134 @@
+"""The settings that commands share. Each field is a flag, a TOML key and a Python keyword."""
+
+import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from .declaring import option, settings
+from .units import ANNUAL_RATE, COST, WEIGHT
+
+
+def _read_list(value: Any) -> Any:
+    if isinstance(value, str):
+        return [name.strip() for name in value.split(",") if name.strip()]
+    return [value] if callable(value) else value
+
+
+def _read_plugins(value: Any) -> Any:
+    """As `_read_list`, but the commas between a plug-in's settings stay: my.py:f:a=1,b=2."""
+    if not isinstance(value, str):
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if hasattr(item, "shape"):
+                raise ValueError(
+                    "A table is not a feature. Make it a column of the prices, or pass a function that returns it"
+                )
+        return _read_list(value)
+    specs: list[str] = []
+    for part in _read_list(value):
+        if specs and ":" in specs[-1] and "=" in specs[-1] and "=" in part and ":" not in part:
+            specs[-1] += f",{part}"
+        else:
+            specs.append(part)
+    return specs
+
+
+def _read_day(value: Any) -> Any:
+    return value.isoformat() if isinstance(value, datetime.date) else None if value is None else str(value)
+
+
+PerAsset = float | dict[str, float] | list[float]
+Names = Annotated[tuple[str, ...], BeforeValidator(_read_list)]
+NamesOrPlugins = Annotated[tuple[Any, ...], BeforeValidator(_read_plugins)]
+Day = Annotated[str | None, BeforeValidator(_read_day)]
+StoredDay = Annotated[str, Field(pattern=r"^\d+(-\d\d-\d\d.*)?$")]
+"""A date or a row number, as `Market.day` writes it."""
+CashUnit = Literal["percent", "fraction", "returns", "percent-returns", "prices"]
+Schedule = Literal["daily", "weekly", "monthly", "quarterly", "yearly"]
+
+DEFAULT_COST_BPS = 5.0
+USUAL_GROSS_EXPOSURE, MOST_GROSS_EXPOSURE = 4.0, 20.0
+
+
+@settings
+class DataSettings:
+    """Which prices to use."""
+
+    data: str | None = option(
+        None,
+        "Prices: files, a folder, a pattern, olps:NAME or synthetic:NAME. Default: 20 US stocks, 1990-2022, that come with skfolio.",
+    )
+    assets: Names | None = option(None, "Assets to trade, separated by commas. Default: all.")
+
+
+@settings
+class Window:
+    """The days whose returns are earned. The first decision falls on the close before."""
+
+    start: Day = option(None, "First day whose return is earned.")
+    end: Day = option(None, "Last day whose return is earned.")
+
+
+@settings
+class Terms:
+    """The terms of trading, the same for every policy."""
+
+    benchmark: str | dict[str, float] = option(
+        "equal", "equal, dragon, a ticker, weights (SPY=0.6,AGG=0.4) or outside prices (FILE:COLUMN)."
+    )
+    cost_bps: Annotated[PerAsset, COST.validator()] = option(
+        DEFAULT_COST_BPS, "Basis points paid on each unit bought or sold: a number, or SPY=1,EEM=8,*=5."
+    )
+    lag: int = option(0, "Bars between a decision and its trade.", ge=0, le=10_000)
+    rebalance: Schedule | int = option(
+        "daily", "daily (every bar), weekly, monthly, quarterly, yearly, or a number of bars."
+    )
+    cash_rate: Annotated[float | str | None, ANNUAL_RATE.validator()] = option(
+        None,
+        "Annual rate on cash (0.02 or 2%), a ticker or FILE:COLUMN. Default: 0, or the Dragon's cash leg.",
+    )
+    cash_unit: CashUnit | None = option(
+        None,
+        "What the series in --cash-rate holds: annual rates in percent or as a fraction, a return per row "
+        "(returns or percent-returns), or a fund's prices.",
+    )
+    borrow_fee: Annotated[float, Field(ge=0, le=1), ANNUAL_RATE.validator()] = option(
+        0.0, "Annual fee on short positions (0.01 or 1%)."
+    )
+    min_weight: Annotated[PerAsset | None, WEIGHT.validator()] = option(
+        None, "Least weight after a trade: a number, or SPY=0.1,*=0."
+    )
+    max_weight: Annotated[PerAsset | None, WEIGHT.validator()] = option(
+        None, "Most weight after a trade: a number, or SPY=0.5,*=0.2."
+    )
+
+    @property
+    def trades_each_bar_at_once(self) -> bool:
+        return not self.lag and self.rebalance in ("daily", 1)
+
+
+@settings
+class Runtime:
+    """Where the work runs, and its randomness."""
+
+    seed: int = option(0, "Seed of all randomness.", ge=0, lt=2**31)
+    device: Annotated[str, BeforeValidator(str)] = option(
+        "auto", "cpu, cuda, cuda:N, or auto for the one that suits the job."
+    )
+
+
+@settings
+class Cluster:
+    """Where seeds, folds and trials run."""
+
+    cluster: str | None = option(None, "Address of a Dask scheduler (tcp://HOST:8786). Default: local cores.")
+
+
+@settings
+class Tuned:
+    """What a search for settings has used up. The file that `foliogym tune` writes sets both."""
+
+    trials: int = option(
+        0, "Variants that were tried before these, which the verdict counts as luck's chances.", ge=0
+    )
+    tuned_until: Day = option(None, "Last day that the choice of settings saw. A test starts after it.")

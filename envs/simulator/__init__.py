@@ -1,0 +1,1 @@
+"""The simulator: what trades cost, what may be held, and what a portfolio becomes."""

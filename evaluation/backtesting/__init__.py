@@ -1,0 +1,1 @@
+"""`backtest`: its inputs, the fitting before it, and the checks on what policies decide."""

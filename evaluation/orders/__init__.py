@@ -1,0 +1,1 @@
+"""`allocate`: today's weights, and the orders that lead to them."""

@@ -1,0 +1,1 @@
+"""`tune`: searching a policy's settings."""

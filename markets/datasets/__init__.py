@@ -1,0 +1,1 @@
+"""Data sets that `--data` takes by name."""

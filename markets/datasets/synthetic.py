@@ -1,0 +1,205 @@
+"""Made-up markets whose best policy is known, as `synthetic:NAME` or `synthetic:NAME:assets=30,seed=1`.
+
+In each, the mean of the next return is `drift + signal`, and a signal fades by a fixed factor a bar.
+"""
+
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+from ...core.errors import SettingError, unknown
+from ...core.settings.declaring import build, option, parse_pairs, settings, values_of
+from ..market import Market
+
+WARM_UP = 252
+_MATCHED_BARS = 1000
+
+
+@settings
+class Process:
+    """Pure noise: nothing can be learned."""
+
+    name: ClassVar[str] = "noise"
+
+    assets: int = option(8, "Number of assets.", ge=2, le=5000)
+    bars: int = option(
+        6503, "Closes. By default, `train` gets 5,000 days after the features' first year.", ge=2, le=200_000
+    )
+    seed: int = option(0, "Each seed is another path of the same process.", ge=0)
+    noise: float = option(
+        0.01, "Standard deviation of the part of a return that nobody can foresee.", gt=0, le=0.1
+    )
+
+    @property
+    def drift(self) -> np.ndarray:
+        return np.zeros(self.assets)
+
+    @property
+    def variances(self) -> np.ndarray:
+        return np.full(self.assets, self.noise**2)
+
+    @property
+    def fading(self) -> float:
+        return 0.0
+
+    def returns(self, rng: np.random.Generator) -> np.ndarray:
+        return self.noise * rng.standard_normal((self.bars - 1, self.assets))
+
+    def signals(self, returns: np.ndarray) -> np.ndarray:
+        """After each row of returns, the best estimate of the next signal from that row and earlier ones."""
+        return np.zeros_like(returns)
+
+    def market(self) -> Market:
+        returns = self.returns(np.random.default_rng([self.seed, self.assets]))
+        with np.errstate(over="ignore"):
+            prices = 100 * np.cumprod(np.vstack([np.ones(self.assets), 1 + returns]), axis=0)
+        if not ((prices > 1e-300) & (prices < 1e300)).all():
+            raise SettingError(f"These settings take the prices of synthetic:{self.name} out of range.")
+        dates = pd.DatetimeIndex(
+            np.busday_offset(np.datetime64("2000-01-03"), np.arange(self.bars)), name="date"
+        )
+        close = pd.DataFrame(prices, dates, [f"S{number + 1}" for number in range(self.assets)])
+        given = ",".join(f"{name}={value}" for name, value in values_of(self).items())
+        return Market(close, 252.0, source=f"synthetic:{self.name}:{given}")
+
+    def another_path(self, bars: int) -> "Process":
+        return replace(self, bars=bars, seed=self.seed + 1_000_003)
+
+
+@settings
+class Trend(Process):
+    """Each asset has a hidden mean that wanders slowly."""
+
+    name: ClassVar[str] = "trend"
+
+    persistence: float = option(0.98, "AR(1) coefficient of the hidden mean.", gt=0, lt=1)
+    strength: float = option(0.0015, "Standard deviation of the hidden mean.", gt=0, le=0.05)
+
+    @property
+    def fading(self) -> float:
+        return self.persistence
+
+    def returns(self, rng: np.random.Generator) -> np.ndarray:
+        shocks = self.strength * rng.standard_normal((self.bars - 1, self.assets))
+        shocks[1:] *= np.sqrt(1 - self.persistence**2)
+        return _autoregression(shocks, self.persistence) + super().returns(rng)
+
+    def signals(self, returns: np.ndarray) -> np.ndarray:
+        """The Kalman filter, in its steady state."""
+        shock, noise, kept = self.strength**2 * (1 - self.persistence**2), self.noise**2, self.persistence**2
+        half = (noise * (1 - kept) - shock) / 2
+        uncertainty = np.sqrt(half**2 + shock * noise) - half
+        gain = uncertainty / (uncertainty + noise)
+        return _autoregression(self.persistence * gain * returns, self.persistence * (1 - gain))
+
+
+@settings
+class Reversal(Process):
+    """Part of each day's move is undone the next day."""
+
+    name: ClassVar[str] = "reversal"
+
+    autocorrelation: float = option(-0.1, "AR(1) coefficient of returns.", gt=-1, lt=1)
+
+    @property
+    def fading(self) -> float:
+        return self.autocorrelation
+
+    def returns(self, rng: np.random.Generator) -> np.ndarray:
+        return _autoregression(super().returns(rng), self.autocorrelation)
+
+    def signals(self, returns: np.ndarray) -> np.ndarray:
+        return self.autocorrelation * returns
+
+
+@settings
+class Regimes(Process):
+    """One half of the assets rises while the other falls, and now and then they swap."""
+
+    name: ClassVar[str] = "regimes"
+
+    strength: float = option(0.003, "Size of the drift.", gt=0, le=0.05)
+    duration: float = option(100, "Mean bars between swaps.", ge=2)
+
+    @property
+    def fading(self) -> float:
+        return 1 - 2 / self.duration
+
+    @property
+    def _pattern(self) -> np.ndarray:
+        return np.where(np.arange(self.assets) < self.assets / 2, self.strength, -self.strength)
+
+    def returns(self, rng: np.random.Generator) -> np.ndarray:
+        swaps = rng.integers(2) + np.cumsum(rng.random(self.bars - 1) < 1 / self.duration)
+        return (1 - 2 * (swaps % 2))[:, None] * self._pattern + super().returns(rng)
+
+    def signals(self, returns: np.ndarray) -> np.ndarray:
+        """The forward filter of a hidden Markov chain, on the expected sign of the regime."""
+        belief, beliefs = 0.0, []
+        for evidence in returns @ self._pattern / self.noise**2:
+            belief = self.fading * np.tanh(np.arctanh(belief) + evidence)
+            beliefs.append(belief)
+        return np.outer(beliefs, self._pattern)
+
+
+@settings
+class Kelly(Process):
+    """Assets of rising volatility and no signal, whose growth-optimal weights are known and interior.
+
+    The sample mean and covariance of every 1,000 bars equal the true ones, so the answer is in the data.
+    """
+
+    name: ClassVar[str] = "kelly"
+
+    assets: int = option(3, "Number of assets.", ge=2, le=100)
+    bars: int = option(25_253, "Closes. So small an edge takes many to tell from luck.", ge=2, le=50_000)
+    noise: float = option(0.15, "The highest volatility. The lowest is 0.4 times it.", gt=0, le=0.15)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Each asset gets half of what the one before it gets."""
+        shares = 0.5 ** np.arange(self.assets)
+        return shares / shares.sum()
+
+    @property
+    def variances(self) -> np.ndarray:
+        return (self.noise * np.linspace(0.4, 1, self.assets)) ** 2
+
+    @property
+    def drift(self) -> np.ndarray:
+        return self.variances * self.weights
+
+    def returns(self, rng: np.random.Generator) -> np.ndarray:
+        draws = rng.standard_normal((self.bars - 1, self.assets))
+        for block in np.split(draws, range(WARM_UP, len(draws), _MATCHED_BARS)):
+            if len(block) > self.assets:
+                block -= block.mean(axis=0)
+                block[:] = np.linalg.solve(np.linalg.cholesky(block.T @ block / len(block)), block.T).T
+        return self.drift + np.sqrt(self.variances) * draws
+
+
+PROCESSES = {process.name: process for process in (Trend, Reversal, Regimes, Kelly, Process)}
+
+
+def read_process(spec: str) -> Process:
+    name, _, given = spec.removeprefix("synthetic:").partition(":")
+    if name not in PROCESSES:
+        raise unknown("synthetic market", name, PROCESSES)
+    return build(PROCESSES[name], parse_pairs(given))
+
+
+def process_of(market: Market) -> Process | None:
+    """The process behind a synthetic market, if all of its assets are there in their order."""
+    synthetic = isinstance(market.source, str) and market.source.startswith("synthetic:")
+    return read_process(str(market.source)) if synthetic and market.assets == market.known_assets else None
+
+
+def load(name: str) -> Market:
+    return read_process(name).market()
+
+
+def _autoregression(shocks: np.ndarray, coefficient: float) -> np.ndarray:
+    return np.asarray(lfilter([1], [1, -coefficient], shocks, axis=0))
