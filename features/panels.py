@@ -31,7 +31,7 @@ def read_panel(source: Panel) -> pd.DataFrame:
             raise DataError(
                 "A panel needs a column of dates, and one of assets: asset, tic, ticker, symbol, id or permno."
             )
-        assets, labels = found
+        assets, labels, _ = found
         places_of(assets)  # Refuses an asset that has a date twice.
         table = given.cells.drop(columns=labels)
         written = [name for name in given.texts if name not in labels and not given.is_remark(name)]

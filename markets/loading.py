@@ -115,8 +115,10 @@ def _read(data: pd.DataFrame | Paths | None, reading: Reading, assets: Sequence[
         else data in (None, EXAMPLE)
     ):
         part.adjusted = set(part.assets)
-    part = _priced(dated_when_known(_without_repeats(part, reading.stale), reading.slow_dates), reading)
     traded = part.assets if assets is None else assets
+    part = _priced(
+        dated_when_known(_without_repeats(part, reading.stale), reading.slow_dates), reading, traded
+    )
     find_other_currencies(part, traded)
     for asset in filter(part.faults.__contains__, traded):
         raise DataError(part.faults[asset])
@@ -126,8 +128,9 @@ def _read(data: pd.DataFrame | Paths | None, reading: Reading, assets: Sequence[
     return replace(_market(frames.pop("close"), frames), unused=unused, faults=part.faults)
 
 
-def _priced(part: Part, reading: Reading) -> Part:
+def _priced(part: Part, reading: Reading, traded: Sequence[str]) -> Part:
     """The part with closes that earn what a holder earned."""
+    in_percent = reading.values == "percent-returns"
     if reading.values not in (None, "prices"):
         returns = pd.DataFrame(part.fields.pop("close"), part.dates, part.assets)
         close = prices_from(returns, str(reading.values), part.faults)
@@ -145,8 +148,9 @@ def _priced(part: Part, reading: Reading) -> Part:
         if reading.values is None:
             refuse_relatives(part.fields["close"])
         find_bad_prices(part)
-        settle_jumps(part, reading.jumps, follow_total_returns(part))
-    add_delisting_returns(part, in_percent=reading.values == "percent-returns")
+        vouched, in_percent = follow_total_returns(part)
+        settle_jumps(part, reading.jumps, vouched, traded)
+    add_delisting_returns(part, in_percent=in_percent)
     return part
 
 

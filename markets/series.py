@@ -29,10 +29,14 @@ def load_series(spec: str) -> pd.Series:
     text, _, column = spec.rpartition(":")
     path, role = Path(text).expanduser(), role_of(column)
     with side_table(path) as table:
-        # A bar's field goes with the others: its close is the adjusted one, if there is one.
-        as_written = column in table.names and role not in (*PRICES, "open", "high", "low")
+        # Beside an adjusted close or total returns, the close and its bar are adjusted too.
+        price = next((table.roles[role] for role in PRICES if role in table.roles), None)
+        is_adjusted = table.roles.keys() & {"adjusted", "return", "previous"} and (
+            column == price or role in ("open", "high", "low")
+        )
+        as_written = column in table.names and not is_adjusted
         part = joined(to_parts(replace(table, reading=Reading(wide=as_written)), asset_name(path)))
-        vouched = follow_total_returns(part) is not None
+        vouched = follow_total_returns(part).vouched is not None or role == "adjusted"
         fields = part.fields if len(part.assets) == 1 else {}
         asset, key = (
             (column, "close")
@@ -57,6 +61,6 @@ def load_series(spec: str) -> pd.Series:
 def refuse_jumps(series: pd.Series, spec: str) -> None:
     """For a series that serves as prices."""
     part = Part(series.index, [spec], {"close": series.to_numpy()[:, None]})
-    settle_jumps(part, "real" if series.attrs.get(JUMPS_SETTLED) else None, None)
+    settle_jumps(part, "real" if series.attrs.get(JUMPS_SETTLED) else None, None, part.assets)
     for fault in part.faults.values():
         raise DataError(f"{fault} That option is for --data: add the file there, and name its asset.")

@@ -99,6 +99,11 @@ def _table(source: Any) -> pd.DataFrame:
             raise DataError(f"The holdings name {some_of(names[names.duplicated()])} more than once.")
         if any(table.labels(name).str.contains("%").any() for name in columns if ours[name] != "weight"):
             raise DataError("In the holdings, only the column weight may be in percent.")
+        amounts = [table.currencies_of(name) for name in columns if ours[name] in ("value", "price")]
+        if len(units := {unit for own in amounts if own is not None for unit in own if unit}) > 1:
+            raise DataError(
+                f"The holdings are in several currencies ({some_of(sorted(units))}). Convert them to one."
+            )
         numbers = replace(table, cells=table.cells.set_axis(names)).numbers(columns).rename(columns=ours)
     if np.isinf(numbers.to_numpy()).any():
         raise DataError("The holdings must be finite numbers.")

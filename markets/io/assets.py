@@ -2,6 +2,9 @@
 
 import re
 import unicodedata
+from collections import Counter
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,18 +12,23 @@ import pandas as pd
 from ...core.errors import DataError, some_of
 from ...core.shell import as_typed
 from ..calendar import day_text
-from .headers import PRICES, is_ticker, key_of, role_of
+from .headers import PRICES, is_ticker, key_of, role_of, word_of
 from .table import Table
 
 _TICKER = re.compile(r"[A-Z\d.^=-]{1,8}")
 _LIVELIEST_PRICE = 0.15  # The median move of a bar.
 
 
-def assets_of_rows(table: Table) -> tuple[pd.Series, list[str]] | None:
-    """Each row's asset and the columns that say it, if the table is long.
+class RowAssets(NamedTuple):
+    names: pd.Series
+    columns: list[str]
+    """Those that say it."""
+    tickers: dict[str, str]
+    """The last ticker of each permanent id."""
 
-    Rows belong together by a permanent id where there is one, and are named by its last ticker.
-    """
+
+def assets_of_rows(table: Table) -> RowAssets | None:
+    """Each row's asset, if the table is long. Rows belong together by a permanent id where there is one."""
     ids, tickers = (_column_of_codes(table, role) for role in ("id", "asset"))
     if not (column := ids or tickers or _column_that_parts_dates(table)):
         return None
@@ -28,11 +36,16 @@ def assets_of_rows(table: Table) -> tuple[pd.Series, list[str]] | None:
     if (nameless := (assets == "").to_numpy()).any():
         raise DataError(f"A row for {day_text(assets.index[int(nameless.argmax())])} has no {column}.")
     if not (ids and tickers):
-        return assets, [column]
-    rows = pd.DataFrame({"id": assets, "name": table.labels(tickers)}).sort_index()
-    last = rows[rows["name"] != ""].groupby("id")["name"].last()
-    last = last.mask(last.duplicated(keep=False), last + "-" + last.index)
-    return assets.map(last).fillna(assets), [ids, tickers]
+        return RowAssets(assets, [column], {})
+    rows = pd.DataFrame({"id": assets, "name": table.labels(tickers).replace("", None)}).sort_index()
+    last = {str(id): str(name) for id, name in rows.groupby("id")["name"].last().fillna("").items()}
+    return RowAssets(assets.map(names_of_ids(last)), [ids, tickers], last)
+
+
+def names_of_ids(tickers: dict[str, str]) -> dict[str, str]:
+    """Each id's ticker, with the id added where two share one."""
+    counts = Counter(tickers.values())
+    return {id: f"{name}-{id}" if name and counts[name] > 1 else name or id for id, name in tickers.items()}
 
 
 def places_of(assets: pd.Series) -> tuple[pd.Index, list[str], tuple[np.ndarray, np.ndarray]]:
@@ -55,24 +68,32 @@ def places_of(assets: pd.Series) -> tuple[pd.Index, list[str], tuple[np.ndarray,
 
 def is_one_asset(table: Table) -> bool:
     """Whether the columns are one asset's fields. PX, LOW and NAV are tickers too, so the values count."""
-    roles, names = table.roles, table.names
+    roles, remarks = table.roles, set(filter(table.is_remark, table.texts))
+    numeric = [name for name in table.names if name not in remarks]
     price = next((roles[role] for role in PRICES if role in roles), None)
-    if table.reading.roles.keys() & {*PRICES, "return"} or (
-        price and not is_ticker(price) and all(map(role_of, names))
+    if table.reading.roles.keys() & {*PRICES, "return"} or numeric in ([price], [roles.get("return")]):
+        return True
+    if (
+        not price or len({(word_of(name), role_of(name)) for name in numeric}) == 1
+    ):  # As in NAV (Fund A), NAV (Fund B).
+        return False
+    is_weak = is_ticker(price) or key_of(price) == "value"
+    if (not is_weak and all(map(role_of, numeric))) or _lies_in_range(table, price):
+        return True
+    if (
+        role_of(price) == "price"
+        and table.reading.values not in (None, "prices")
+        and not _moves_like_a_price(table, price)
     ):
-        return True
-    remarks = set(filter(table.is_remark, table.texts))
-    numeric = [name for name in names if name not in remarks]
-    if not price or (key_of(price) == "value" and "volume" not in roles):
-        return numeric == [price] or numeric == [roles.get("return")]
-    if len(numeric) == 1 or _borne_out(table, price):
-        return True
-    if is_ticker(price):
         return False
     others = [name for name in numeric if not role_of(name)]
     rivals = [name for name in others if _moves_like_a_price(table, name)]
-    tickers = list(filter(_TICKER.fullmatch, rivals))
-    if len(tickers) > (not price.isupper()) or (role_of(price) == "price" and others and rivals == others):
+    tickers, fields = list(filter(_TICKER.fullmatch, rivals)), _sure_fields(table)
+    if is_weak:
+        return bool(fields) and not tickers
+    if not fields and (
+        len(tickers) > (not price.isupper()) or (role_of(price) == "price" and rivals == others)
+    ):
         raise refusal(
             table, f"{price} could be one asset's close, or an asset beside {some_of(rivals, 5)}", price
         )
@@ -81,16 +102,23 @@ def is_one_asset(table: Table) -> bool:
 
 def refuse_fields(table: Table, names: list[str], values: np.ndarray) -> None:
     """Refuse the columns of a table that seems wide, if they may be one asset's."""
-    roles = table.roles
-    odd = [roles[role] for role in ("volume", "return", "change") if role in roles and roles[role] in names]
-    are_prices = table.reading.values is None and odd and not (values < 0).any(axis=0).all()
-    odd = [name for name in odd if are_prices and not _moves_like_a_price(table, name)]
-    quotes = [name for name in names if role_of(name) == "quote"]
-    has_bars = len(quotes) == len(names) > 1 or {"open", "high", "low"} <= roles.keys()
-    if len(names) <= 16 and (odd or (has_bars and not all(map(_TICKER.fullmatch, names)))):
-        raise refusal(table, f"{some_of(names)} look like one asset's columns, but none is its close")
+    if len(names) > 16:
+        return
     if bars := _bars_among(values, names):
         raise refusal(table, f"{some_of(bars)} look like one asset's open, high, low and close")
+    are_prices = table.reading.values is None and not (values < 0).any(axis=0).all()
+    are_counts = (values[-20:] % 1 == 0).all(axis=0) & (values[-20:] > 100).all(axis=0) & (len(values) >= 10)
+    lively = [
+        name
+        for name in compress(names, are_counts)
+        if table.cells[name].nunique() > 1 and not _moves_like_a_price(table, name)
+    ]
+    quotes = [name for name in names if role_of(name) == "quote"]
+    has_bars = len(quotes) == len(names) > 1 or {"open", "high", "low"} <= table.roles.keys()
+    if (are_prices and (lively or _sure_fields(table))) or (
+        has_bars and not all(map(_TICKER.fullmatch, names))
+    ):
+        raise refusal(table, f"{some_of(names)} look like one asset's columns, but none is its close")
 
 
 def refusal(table: Table, reason: str, close: str = "COLUMN", **roles: str) -> DataError:
@@ -100,6 +128,7 @@ def refusal(table: Table, reason: str, close: str = "COLUMN", **roles: str) -> D
     wide = "" if "asset" in roles else ", or give --wide if each column is an asset"
     garbled = re.search(r"[\xa1-\xff]{4}", "".join(table.names)) and not table.reading.encoding
     advice = " If the headers look garbled, give --encoding." if garbled else ""
+    advice += " Add return=COLUMN if it has total returns." if "asset" in roles and close == "COLUMN" else ""
     return DataError(f"{reason}. Say which is which with --columns {as_typed(pairs)}{wide}.{advice}")
 
 
@@ -129,7 +158,9 @@ def _column_that_parts_dates(table: Table) -> str | None:
                 else column.min() < 1e5
             ):
                 return False
-        return 2 * column.nunique() <= len(dates) + 1 and pd.MultiIndex.from_arrays([dates, column]).is_unique
+        return (2 * column.nunique() <= len(dates) + 1 or dates.nunique() == 1) and pd.MultiIndex.from_arrays(
+            [dates, column]
+        ).is_unique
 
     found = list(filter(parts_dates, table.names[:16]))
     if len(found) > 1 and table.roles.get("label") not in found:
@@ -150,24 +181,27 @@ def _moves_like_a_price(table: Table, name: str) -> bool:
     return bool(not counts and moves.any() and np.median(moves) < _LIVELIEST_PRICE)
 
 
-def _borne_out(table: Table, price: str) -> bool:
-    """Whether other columns hold what their names say, were `price` the close."""
-    roles = table.roles
-    if "high" in roles and "low" in roles:
-        low, close, high = table.parse([roles["low"], price, roles["high"]])[0].T
-        if role_of(price) == "adjusted" or np.mean((close < low) | (close > high)) < 0.1:
-            return True
-    # Among returns, nothing moves like a price.
-    is_price = role_of(price) != "price" or np.median(np.abs(np.append(_values(table, price), 1))) > 0.1
-    fields = [roles[role] for role in ("volume", "return", "change") if role in roles]
-    if table.reading.values not in (None, "prices") and role_of(price) == "price":
-        is_price = _moves_like_a_price(table, price)
-    return bool(is_price) and not all(_moves_like_a_price(table, name) for name in fields)
+def _lies_in_range(table: Table, price: str) -> bool:
+    if not {"high", "low"} <= table.roles.keys():
+        return False
+    low, close, high = table.parse([table.roles["low"], price, table.roles["high"]])[0].T
+    return role_of(price) == "adjusted" or bool(np.mean((close < low) | (close > high)) < 0.1)
+
+
+def _sure_fields(table: Table) -> list[str]:
+    """The columns that hold the volumes or changes that their names say. A dead stock named VAR does not."""
+    sure = []
+    for name in filter(None, map(table.roles.get, ("volume", "return", "change"))):
+        if not table.is_remark(name) and not _moves_like_a_price(table, name):
+            values = _values(table, name)
+            typical = np.diff(values) != 0 if role_of(name) == "volume" else values < 0
+            sure += [name] if typical.sum() > 0.2 * len(values) or not is_ticker(name) else []
+    return sure
 
 
 def _bars_among(values: np.ndarray, names: list[str]) -> list[str]:
     """Columns that move as one asset's bars do, whatever their language."""
-    if not 4 <= len(names) <= 16:
+    if len(names) < 4:
         return []
     filled = np.flatnonzero((values[-200:] > 0).mean(axis=0) > 0.5)
     values = values[-200:, filled]

@@ -118,6 +118,8 @@ def _counted(numbers: pd.Index) -> pd.Index | None:
         return None if least >= 1800 and most <= 2100 else numbers.astype(int)
     if least >= 2e4 and most < 8e4:
         return pd.to_datetime(numbers, unit="D", origin="1899-12-30").round("s")
+    if len(numbers) > 2 and np.diff(np.sort(numbers)).max() > 0.99 * most:  # Two units in one column.
+        return None
     for unit, per_second in _EPOCH_UNITS.items():
         if 3e8 < most / per_second < 4e9 and least / per_second > -2e9 and np.abs(numbers).min() > most / 1e5:
             return pd.to_datetime(numbers, unit=unit, utc=True).round("ms")

@@ -26,7 +26,7 @@ _NAMES = {
     "id": "permno permid secid",
     "asset": "tic ticker symbol asset symbols tickers instrument security stock ric tscode",
     "label": "code isin cusip sedol id name fund company",
-    "currency": "currency ccy curcd",
+    "currency": "currency ccy curcd curcdd",
     "open": "open opening pxopen apertura abertura ouverture ouv eröffnung eröffn erster otwarcie açılış откр "
     "开盘 开盘价 始値 시가",
     "high": "high pxhigh max máximo máxima massimo haut plushaut hoch hoog najwyższy yüksek макс 最高 最高价 高値 고가",
@@ -42,12 +42,20 @@ _NAMES = {
     "change": "change chg changepercent var",
     "quote": "bid ask",
 }
-_ADJUSTED = re.compile("(?<!un)(?:split|dividend)?(?:adjusted|adj|ajustado|ajuste|bereinigter|bereinigt)")
+_OF_A_BAR = {"open", "high", "low", "volume"}
+_ADJUSTED = re.compile(
+    "(?<!un)(?<!non)(?<!not)(?:split|dividend)?(?:adjusted|adj|ajustado|ajuste|bereinigter|bereinigt)"
+)
 
 
 def key_of(name: str) -> str:
     """The name without letter case, accents, spaces and punctuation."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name.casefold())))
+
+
+def word_of(name: str) -> str:
+    """The key without what vendors add: a number in front or behind, or a unit."""
+    return key_of(re.sub(r"^\d\. |(?<=.)[(\[].*| (in )?(USD|EUR|GBP)$|\.\d$", "", name))
 
 
 _ROLES = {
@@ -57,8 +65,7 @@ _ROLES = {
 
 @lru_cache(maxsize=2**14)
 def _look_up(name: str) -> tuple[str | None, int]:
-    # Alpha Vantage numbers its columns, and many vendors add a unit in brackets.
-    key = key_of(re.sub(r"^\d\. |(?<=.)[(\[].*| (in )?(USD|EUR|GBP)$", "", name))
+    key = word_of(name)
     plain = _ADJUSTED.sub("", key)
     role, rank = _ROLES.get(plain) or _ROLES.get(plain.removesuffix("price")) or (None, 0)
     if key in ("adjusted", "adjcp") or (role in PRICES and _ADJUSTED.search(key_of(name))):
@@ -87,7 +94,7 @@ def roles_in(names: Iterable[str], reading: Reading) -> dict[str, str]:
 def are_fields(names: list[str]) -> bool:
     """Whether a header row names fields, such as Open and Close, rather than assets."""
     roles = [role_of(name) for name in names if name]
-    fields = [role for role in roles if role in (*PRICES, "open", "high", "low", "volume")]
+    fields = [role for role in roles if role in (*PRICES, *_OF_A_BAR)]
     return any(role in PRICES for role in fields) and 2 * len(fields) >= len(roles)
 
 
@@ -100,12 +107,19 @@ def assets_and_fields(names: list[str]) -> dict[str, tuple[str, str]]:
     joints = [name for name in names if not name.isalnum() and not role_of(name)]
     for field_first in (False, True):
         cuts = {name: _cuts(name, field_first) for name in joints}
-        # In PX.TO and LOW US Equity, the first part is a ticker.
-        priced = (
-            [asset for asset, field in parts if role_of(field) in PRICES and not is_ticker(field)]
-            for parts in cuts.values()
-        )
-        assets = {found[0] for found in priced if found}
+        roles: dict[str, set[str | None]] = {}
+        for parts in cuts.values():
+            # In PX.TO and LOW US Equity, the first part is a ticker.
+            for asset, field in [
+                cut for cut in parts if role_of(cut[1]) and not (field_first and is_ticker(cut[1]))
+            ][:1]:
+                roles.setdefault(asset, set()).add(role_of(field))
+        # Gold Price and Small Value are whole names, unless the same asset has a volume or the like.
+        assets = {
+            asset
+            for asset, own in roles.items()
+            if own & {"close", "adjusted"} or ("price" in own and own & _OF_A_BAR)
+        }
         pairs = {name: cut for name, parts in cuts.items() for cut in parts if cut[0] in assets}
         with_roles = sum(bool(role_of(field)) for _, field in pairs.values())
         if len(pairs) > len(assets) and (not field_first or 2 * with_roles > len(names)):

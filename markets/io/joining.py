@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...core.errors import DataError
 from ..calendar import day_text
+from .assets import names_of_ids
 from .dates import has_times, without_zone
 from .layouts import Part
 from .table import refuse_size
@@ -21,6 +22,7 @@ def joined(parts: list[Part], *, keep_times: bool = False) -> Part:
     parts = [_daily(part, keep_times) for part in parts]
     if len(parts) == 1:
         return replace(parts[0], dates=without_zone(parts[0].dates).rename("date"))
+    parts = _named_alike(parts)
     zoned = len({getattr(part.dates, "tz", None) for part in parts}) > 1
     for part in parts:
         if not isinstance(part.dates, pd.DatetimeIndex):
@@ -49,6 +51,7 @@ def joined(parts: list[Part], *, keep_times: bool = False) -> Part:
                         )
                 grid[rows] = new if is_new else np.where(np.isnan(new), grid[rows], new)
         whole.adjusted = (whole.adjusted - set(part.assets)) | (part.adjusted - (seen - whole.adjusted))
+        whole.has_vendors_returns |= part.has_vendors_returns
         whole.unused += part.unused
         whole.faults |= part.faults
         whole.currencies |= part.currencies
@@ -102,6 +105,26 @@ def opened_period(own: pd.Index, dates: pd.Index) -> str | None:
     if within < 2 * (len(own) - 1) or (period == "D" and not has_times(dates)):
         return None
     return period if (own.to_period(period).to_timestamp() == own).all() else None
+
+
+def _named_alike(parts: list[Part]) -> list[Part]:
+    """The parts with one name for each permanent id, whichever files it is in."""
+    tickers: dict[str, str] = {}
+    for part in sorted((part for part in parts if part.tickers), key=lambda part: part.dates[-1]):
+        tickers |= {id: ticker or tickers.get(id, "") for id, ticker in part.tickers.items()}
+    names = names_of_ids(tickers)
+
+    def renamed(part: Part) -> Part:
+        new = {name: names[id] for id, name in names_of_ids(part.tickers).items()}
+        return replace(
+            part,
+            assets=[new[asset] for asset in part.assets],
+            faults={new[asset]: fault for asset, fault in part.faults.items()},
+            currencies={(new[asset], unit) for asset, unit in part.currencies},
+            adjusted={new[asset] for asset in part.adjusted},
+        )
+
+    return [renamed(part) if part.tickers else part for part in parts]
 
 
 def _daily(part: Part, keep_times: bool) -> Part:

@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,15 +12,16 @@ from ...core.notes import note
 from ..calendar import day_text
 from ..market import MONEY_VOLUME, UNADJUSTED_CLOSE
 from .assets import assets_of_rows, is_one_asset, places_of, refusal, refuse_fields
-from .headers import PRICES, assets_and_fields, key_of, role_of
-from .numbers import CURRENCY, GAPS
+from .headers import PRICES, assets_and_fields, key_of, role_of, word_of
+from .numbers import GAPS
 from .table import Table, refuse_size
 
 EVIDENCE = {role: f"({role})" for role in ("return", "previous", "delisting")}
 """The keys in `Part.fields` of what tells a holder's return better than the prices do."""
 
 _CRSP_CODES = [*GAPS, *(f"{dot}{chr(letter)}" for letter in range(65, 91) for dot in ("", "."))]
-_SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP"}
+NO_RETURN = -99
+"""In the evidence, marks a row that is there and has no return."""
 
 
 @dataclass
@@ -38,6 +40,10 @@ class Part:
     """Pairs of an asset and a currency that it is quoted in."""
     adjusted: set[str] = field(default_factory=set)
     """The assets whose prices are headed as adjusted."""
+    tickers: dict[str, str] = field(default_factory=dict)
+    """The last ticker of each permanent id."""
+    has_vendors_returns: bool = False
+    """Whether any returns come from a database such as CRSP, and not from the prices beside them."""
 
 
 def to_parts(table: Table, name: str = "asset") -> list[Part]:
@@ -47,8 +53,13 @@ def to_parts(table: Table, name: str = "asset") -> list[Part]:
 
 def _side_by_side(table: Table) -> list[Table]:
     """Series that each have their own dates, as terminals export them."""
-    starts = [at for at, kind in enumerate(table.kinds) if kind in "MO"]
-    starts = [at for at in starts if len(starts) > 1 and table.holds_dates(at)]
+    # Dates such as 20191231 are numbers, and too large for prices.
+    first_row: Any = (
+        table.cells.iloc[0].to_numpy() if table.kinds[:1] in (["i"], ["f"]) and len(table.cells) else [0]
+    )
+    digits = bool(1e7 < first_row[0] < 1e8)
+    starts = [at for at, kind in enumerate(table.kinds) if kind in "MO" or (digits and first_row[at] > 1e7)]
+    starts = [at for at in starts if len(starts) > 1 and table.holds_dates(at, digits=digits)]
     if len(starts) < 2 or starts[0] or "asset" in table.roles:
         return [table]
     blocks = [table.cells.iloc[:, start:stop] for start, stop in itertools.pairwise([*starts, None])]
@@ -70,7 +81,7 @@ def _part(table: Table, name: str) -> Part:
         words = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}
         table = replace(table, cells=table.cells.rename(columns=words))
     if found := assets_of_rows(table):
-        return _long(table, *found)
+        return replace(_long(table, found.names, found.columns), tickers=found.tickers)
     if "close" not in table.roles and (pairs := assets_and_fields(table.names)):
         return _by_asset_and_field(table, pairs)
     return _long(table, name, []) if is_one_asset(table) else _wide(table)
@@ -103,8 +114,9 @@ def _wide(table: Table) -> Part:
     for name in set(table.texts).intersection(assets):
         if (rows := bad[:, assets.index(name)]).any():
             part.faults[name] = table.not_a_number(int(rows.argmax()), name)
-        part.currencies |= {(name, sign) for sign in _signs(table, name).dropna().unique()}
-    part.currencies |= {(name, _SIGNS.get(unit, unit)) for name, unit in table.currencies.items() if unit}
+    for name in assets if table.texts or table.currencies or "(" in assets[0] else ():
+        if (units := table.currencies_of(name)) is not None:
+            part.currencies |= {(name, unit) for unit in units.unique() if unit}
     return part
 
 
@@ -120,10 +132,12 @@ def _by_asset_and_field(table: Table, pairs: dict[str, tuple[str, str]]) -> Part
     part = _long(replace(table, cells=long), pd.Series(np.repeat(assets, len(cells)), long.index), [])
     others = [name for name in table.names if name not in pairs]
     part.unused += [name for name in others if table.is_remark(name)]
-    strays = [name for name in others if name not in part.unused and name not in assets]
+    strays = [name for name in others if name not in part.unused]
     part.faults |= {
-        name: f"The column '{name}' names no field, as the others do. Add one." for name in strays
+        name: f"The column '{name}' names no field, as the others do. Add one, or give --wide if each column is an asset."
+        for name in strays
     }
+    strays = [name for name in strays if name not in assets]
     order = pd.Index(part.assets).get_indexer(pd.Index(assets))
     blank = np.full((len(part.dates), len(strays)), np.nan)
     fields = {key: np.hstack([grid[:, order], blank]) for key, grid in part.fields.items()}
@@ -161,16 +175,16 @@ def _long(table: Table, assets: pd.Series | str, labels: list[str]) -> Part:
     others = {name: name for name in columns if name and name not in bars and name not in ours}
     part.unused = [name for name in table.names if name not in (*labels, *ours.values(), *others)]
     for key, name in (ours | others).items():
+        column = np.nan_to_num(columns[name], nan=NO_RETURN) if key == EVIDENCE["return"] else columns[name]
         if isinstance(assets, str):
-            part.fields[key] = columns[name][:, None]
+            part.fields[key] = column[:, None]
         else:
             part.fields[key] = np.full((len(dates), len(names)), np.nan)
-            part.fields[key][cells] = columns[name]
-    currency = table.roles.get("currency")
-    if currency or ours["close"] in table.texts:
-        units = table.labels(currency).replace("", None) if currency else _signs(table, ours["close"])
-        pairs = pd.DataFrame({"place": cells[1], "unit": units.array}).dropna().drop_duplicates()
-        part.currencies = {(names[place], unit) for place, unit in pairs.itertuples(index=False)}
+            part.fields[key][cells] = column
+    if (units := table.currencies_of(ours["close"])) is not None:
+        pairs = pd.DataFrame({"place": cells[1], "unit": units.array}).drop_duplicates()
+        part.currencies = {(names[place], unit) for place, unit in pairs.itertuples(index=False) if unit}
+    part.has_vendors_returns = key_of(ours["close"]) == "prc" or "id" in table.roles
     return _adjusted(part, headed=UNADJUSTED_CLOSE in table.names or role_of(ours["close"]) == "adjusted")
 
 
@@ -178,8 +192,13 @@ def _our_names(table: Table, labels: list[str]) -> dict[str, str]:
     """The columns of a bar, and of evidence about it, by their key in `Part.fields`."""
     roles, given = table.roles, table.reading.roles
     price = next((roles[role] for role in PRICES if role in roles), None)
-    if price and len(twice := [name for name in table.names if name.lower() == price.lower()]) > 1:
-        raise DataError(f"The column '{twice[0]}' appears twice.")
+    twins = [
+        name
+        for name in table.names
+        if price and (word_of(name), role_of(name)) == (word_of(price), role_of(price))
+    ]
+    if len(twins) > 1 and not given.keys() & {*PRICES}:
+        raise refusal(table, f"Any of {some_of(twins)} could be the close", twins[0])
     if table.reading.values in (None, "prices"):
         keys = {"close": price, "adjusted": roles.get("adjusted") if roles.get("adjusted") != price else None}
         keys |= {key: roles.get(role) for role, key in EVIDENCE.items()}
@@ -203,12 +222,6 @@ def _our_names(table: Table, labels: list[str]) -> dict[str, str]:
             None if is_signal and role not in given and key_of(price or "") != "prc" else roles.get(role)
         )
     return {key: name for key, name in keys.items() if name}
-
-
-def _signs(table: Table, name: str) -> pd.Series:
-    """The currency that each cell is written with."""
-    signs = table.cells[name].astype("str").str.replace(f"^.*?({CURRENCY}).*$|^.*$", r"\1", regex=True)
-    return signs.replace(_SIGNS).where(signs != "")
 
 
 def _adjusted(part: Part, *, headed: bool) -> Part:

@@ -16,8 +16,9 @@ _GAP_WORDS = (
     *("<NA>", "#N/A", "#N/A N/A", "#NA", "#NV", "\\N", "missing"),
 )
 GAPS = sorted({form for word in _GAP_WORDS for form in (word, word.lower(), word.upper(), word.title())})
-CURRENCY = "[A-Z]{0,2}[$€£¥￥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|HKD|CAD|AUD|INR|SEK|NOK|DKK|PLN|BRL|kr\\.?|zł|Kč"
+CURRENCY = "[A-Z]{0,2}[$€£¥￥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|HKD|CAD|AUD|INR|SEK|NOK|DKK|PLN|BRL|KRW|MXN|ZAR|SGD|NZD|TWD|kr\\.?|zł|Kč"
 
+_CODES = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP"}
 _UNITS = {"K": 1e3, "k": 1e3, "M": 1e6, "B": 1e9}
 _SPACES = " \u00a0\u202f\u2009"
 _MONEY = f"[{_SPACES}]*(?:{CURRENCY})?[{_SPACES}]*"
@@ -38,6 +39,11 @@ is_currency = re.compile(CURRENCY).fullmatch
 
 def is_number(cell: str) -> bool:
     return bool(_fits_point(cell) or _fits_comma(cell))
+
+
+def currency_code(unit: str) -> str:
+    """One spelling for a currency. Mixed case is kept: GBp is pence."""
+    return _CODES.get(unit, unit.upper() if unit.islower() else unit)
 
 
 def has_decimals(cells: Iterable[str]) -> bool:

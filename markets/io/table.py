@@ -14,7 +14,16 @@ from ...core.settings.reading import Reading
 from ..calendar import day_text
 from .dates import as_dates, is_date, without_zone
 from .headers import JOINT, are_fields, key_of, role_of, roles_in
-from .numbers import GAPS, Decimal, decimal_mark, has_decimals, is_number, parse_numbers
+from .numbers import (
+    CURRENCY,
+    GAPS,
+    Decimal,
+    currency_code,
+    decimal_mark,
+    has_decimals,
+    is_number,
+    parse_numbers,
+)
 
 MOST_VALUES = 500 * 10**6
 
@@ -92,7 +101,7 @@ class Table:
     def _some_cells(self, name: str) -> list[str]:
         return [
             text
-            for cell in self.cells[name].dropna().unique()[:200]
+            for cell in self.cells[name].dropna().astype("str").unique()[:200]
             if (text := str(cell).strip()) not in GAPS
         ]
 
@@ -104,6 +113,22 @@ class Table:
         ]
         return pd.Series(pd.array([*texts, ""], "str")[codes], self.cells.index)
 
+    def currencies_of(self, name: str) -> pd.Series | None:
+        """Each row's currency, or "": by a column of them, by signs in the cells, or by the header."""
+        in_header = re.search(f"[ (\\[]({CURRENCY})[)\\]]?$", name)
+        stated = self.currencies.get(name) or (in_header[1] if in_header and role_of(name) else "")
+        if "currency" in self.roles and self.is_remark(self.roles["currency"]):
+            units = self.labels(self.roles["currency"])
+        elif name in self.texts:
+            units = (
+                self.labels(name)
+                .str.replace(f"^.*?({CURRENCY}).*$|^.*$", r"\1", regex=True)
+                .replace("", stated)
+            )
+        else:
+            return pd.Series(currency_code(stated), self.cells.index) if stated else None
+        return units.map({unit: currency_code(unit) for unit in units.unique()})
+
     def parse(self, names: list[str], gaps: Iterable[str] = GAPS) -> tuple[np.ndarray, np.ndarray]:
         """The columns as floats with NaN for gaps, and which cells are neither a number nor a gap."""
         cells = self.cells if names == self.names else self.cells[names]
@@ -111,7 +136,7 @@ class Table:
             np.zeros(cells.shape, bool),
             np.isin(names, self.texts) if self.texts else np.zeros(0, bool),
         )
-        if not texts.any():
+        if not texts.any() or not len(cells):
             return cells.to_numpy(np.float64, na_value=np.nan), bad
         values = np.empty(cells.shape, order="F")
         values[:, ~texts] = cells.loc[:, ~texts].to_numpy(np.float64, na_value=np.nan)
@@ -122,8 +147,8 @@ class Table:
         decimal = self.decimal or self.reading.decimal or decimal_mark(written[~stored])
         numbers = parse_numbers(written, decimal, 1 if self.reading.values == "percent-returns" else 0.01)
         numbers[stored] = pd.to_numeric(mixed[stored], errors="coerce")
-        values[:, texts] = numbers.reshape(-1, len(cells)).T
-        bad[:, texts] = (np.isnan(numbers) & ~written.isin(gaps).to_numpy()).reshape(-1, len(cells)).T
+        values[:, texts] = numbers.reshape(texts.sum(), -1).T
+        bad[:, texts] = (np.isnan(numbers) & ~written.isin(gaps).to_numpy()).reshape(texts.sum(), -1).T
         return values, bad
 
     def numbers(self, names: list[str], gaps: Iterable[str] = GAPS) -> pd.DataFrame:
@@ -149,7 +174,7 @@ class Table:
             and index.name == self.reading.roles.get("date")
         ):
             return replace(self, cells=self.cells.reset_index()).dated()
-        if names[0] in ("", "row", "index", "Unnamed: 0", "#") and self._counts_rows():
+        if names[0] in ("", "row", "index", "Unnamed: 0", "#", "id") and self._counts_rows():
             numbered = self.cells.iloc[:, 1:].set_axis(
                 pd.Index(self.cells.iloc[:, 0].astype(int), name="row")
             )
@@ -175,7 +200,10 @@ class Table:
         if (time := self.roles.get("time", columns[0])) not in columns:
             times = self.labels(time).str.replace(r"^(\d\d?)(\d\d)(\d\d)$", r"\1:\2:\3", regex=True)
             if times.str.match(r"\d\d?:\d\d").all():
-                labels, columns = labels.astype("str").str.strip() + " " + times, [*columns, time]
+                labels, columns = (
+                    labels.astype("str").str.strip().str.removesuffix(" 00:00:00") + " " + times,
+                    [*columns, time],
+                )
         if len(names) > 2 and names[1] == columns[0] and not role_of(names[0]) and self._counts_rows():
             columns.append(names[0])
         kept = slice(1, None) if columns == names[:1] else [name not in columns for name in names]

@@ -4,6 +4,7 @@ import csv
 import re
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from io import BytesIO
 from itertools import groupby, islice
 from typing import Any
@@ -37,13 +38,17 @@ def table_in(
         raise DataError("There is no table in it.")
     starts, rows = list(by_start), list(by_start.values())
     if (first := _first_of_body(rows, dated, reading)) == len(rows):
-        raise DataError("The table has no rows.")
+        if dated:
+            raise DataError("The table has no rows.")
+        return Table(pd.DataFrame(columns=rows[-1]), reading)
     places = [at for at, cell in enumerate(rows[first]) if dated and is_date(cell, digits=at == 0)]
     header, currencies = _header(rows[:first], rows[first], places)
     places = places or [at for at, name in enumerate(header) if dated and role_of(name) == "date"][:1]
 
     start = starts[first]
-    text, left_out = _one_table(text, start, text[starts[first - 1] : start] if first else b"", separator)
+    text, left_out = _one_table(
+        text, start, text[starts[first - 1] : start] if first and dated else b"", separator
+    )
     if places:
         text, footer = _without_footer(text, start, separator, places, rows[first])
         left_out += footer
@@ -54,7 +59,7 @@ def table_in(
             f"{file}: read its first table, and left out {len(lines):,} row(s) below it, from {lines[0][:40]!r}."
         )
     if b"#" in text and text.find(b"\n#", start) >= 0:
-        text = text[:start] + re.sub(rb"\n#.*", b"\n", text[start:])
+        text = text[:start] + re.sub(rb"\n#(?!N/A).*", partial(_without_comment, separator), text[start:])
 
     sample = [row for _, row in islice(_rows(text, separator, start), 3)]
     width = max(map(len, [header, *sample]))
@@ -107,7 +112,7 @@ def has_dated_rows(text: bytes) -> bool:
 def _end_of_head(text: bytes) -> int:
     """Titles are short, so the header and some rows are among the first lines, however long those are."""
     stream = BytesIO(text)
-    for count, _ in enumerate(filter(bytes.strip, stream)):
+    for count, _ in enumerate(line for line in stream if re.match(rb"[^#].*?[\t;|,\d]", line)):
         if count >= _HEAD_ROWS or (count >= 12 and stream.tell() > 50_000):
             break
     return stream.tell()
@@ -142,6 +147,11 @@ def _cells(line: str, separator: str) -> Row:
     return next((row for _, row in _rows(line.encode(), separator)), [])
 
 
+def _without_comment(separator: str, line: re.Match[bytes]) -> bytes:
+    """A row whose date follows a name such as #1 Fund is no comment."""
+    return line[0] if any(map(is_date, _cells(line[0].decode(), separator)[1:])) else b"\n"
+
+
 def _cell(row: Row, place: int) -> str:
     return row[place] if place < len(row) else ""
 
@@ -171,7 +181,7 @@ def _first_of_body(rows: list[Row], dated: bool, reading: Reading) -> int:
         for at, row in enumerate(rows):
             for place, name in enumerate(row[:_LEADING]):
                 if (role_of(name) in roles or name in given) and not (
-                    _has_date(row) or has_decimals(row[:_LEADING])
+                    _has_date(row) or (name.lower() != "date" and has_decimals(row[:_LEADING]))
                 ):
                     below = enumerate(rows[at + 1 : at + 5], at + 1)
                     first = next(
@@ -201,7 +211,7 @@ def _header(above: list[Row], body: Row, places: list[int]) -> tuple[Row, Row]:
     key, currencies = [*places, 0][0], []
     if len(above) > 1 and not _used_width(above[-1][key + 1 :]) and not any(above[-1][:key]):
         above = above[:-1]  # pandas gives the name of the index a row of its own.
-    if len(above) > 1 and not above[-1][0] and all(map(is_currency, filter(None, above[-1]))):
+    if len(above) > 1 and _is_of_currencies(above[-1]):
         *above, currencies = above
     named = [
         at
@@ -221,6 +231,10 @@ def _header(above: list[Row], body: Row, places: list[int]) -> tuple[Row, Row]:
         header = ["", *header]  # R leaves out the name of the dates.
     is_title = not named and _used_width(header) < min(_used_width(body), max(2, _used_width(body) / 2))
     return [] if is_title else header, currencies
+
+
+def _is_of_currencies(row: Row) -> bool:
+    return role_of(row[0]) == "currency" or (not row[0] and all(map(is_currency, filter(None, row))))
 
 
 def _joined(upper: Row, lower: Row, places: list[int]) -> Row | None:

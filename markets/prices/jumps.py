@@ -1,5 +1,7 @@
 """Jumps by a whole ratio: splits that were not adjusted for, and slips between pence and pounds."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from ...core.errors import some_of
@@ -15,7 +17,9 @@ _TAIL = 2.5
 _NEVER_BY_CHANCE = 50
 
 
-def settle_jumps(part: Part, choice: str | None, explained: np.ndarray | None) -> None:
+def settle_jumps(
+    part: Part, choice: str | None, explained: np.ndarray | None, traded: Collection[str]
+) -> None:
     """Take out, let pass or refuse the jumps that the data has not `explained`."""
     close = part.fields["close"]
     if choice == "real" or not len(columns := _with_large_moves(close)):
@@ -60,10 +64,10 @@ def settle_jumps(part: Part, choice: str | None, explained: np.ndarray | None) -
             f"The jump of {texts[at]} looks like a split or a change of unit{others}. Give adjusted prices; "
             "or --jumps splits to take such jumps out, or --jumps real if holders had them."
         )
-    if passed := [text for at, text in texts.items() if not refused[at]]:
+    if passed := [text for at, text in texts.items() if not refused[at] and assets[at] in traded]:
         note(
             f"A jump near a whole ratio counts as a return, as the data has enough large moves for that to be chance: "
-            f"{some_of(passed, 5)}. If these are splits, give --jumps splits."
+            f"{some_of(passed, 5)}. If these are splits, give adjusted prices."
         )
     return None
 

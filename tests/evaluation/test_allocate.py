@@ -109,6 +109,8 @@ def test_holdings_are_read_as_spreadsheets_save_them(market, tmp_path, text, enc
         ("asset;value\nA0;1.200\n", "decimals or thousands"),
         ("asset,value\nA0,1,200\n", "Line 2 has more cells"),
         ("asset,shares,price\nA0,10,12%\n", "only the column weight"),
+        ("asset,value\nA0,10\n\nSecond account\nasset,value\nA0,5\n", "more than once"),
+        ("asset,value\nA0,$10\nA1,€10\n", "several currencies"),
         ("asset,value\nA0,lots\n", "'lots' in column value"),
     ],
 )
@@ -116,6 +118,12 @@ def test_holdings_that_could_be_misread_are_refused(market, tmp_path, text, mess
     (file := tmp_path / "held.csv").write_text(text)
     with pytest.raises(DataError, match=message):
         allocate(market, "equal", holdings=file)
+
+
+def test_an_account_may_hold_only_cash(market, tmp_path):
+    (tmp_path / "h.csv").write_text("asset,value\n")
+    for held, money in (({}, {"wealth": 50}), (tmp_path / "h.csv", {"cash": 50})):
+        assert allocate(market, "equal", holdings=held, cost_bps=0, **money).orders.value.tolist() == [10] * 5
 
 
 def test_holdings_may_be_a_workbook(market, tmp_path):

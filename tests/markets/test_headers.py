@@ -163,3 +163,53 @@ def test_a_table_of_groups_stays_text(tmp_path):
     with side_table(tmp_path / "g.csv", dated=False) as table:
         groups = dict(zip(table.labels(table.roles["asset"]), table.labels("sector"), strict=True))
     assert groups == {"DAY": "Industrials", "0700": "Tech", "NA": "Banks"}
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "Russell 1000 Value,Russell 1000 Growth",
+        "World,World Value,World Growth",
+        "Gold Price,Gold Miners",
+        "NAV (Fund A),NAV (Fund B)",
+        "Close (SPY),Close (AGG)",
+        "0.25,0.5",
+    ],
+)
+def test_names_with_a_header_word_in_them_are_whole(tmp_path, names):
+    table = random_prices(30, names.count(",") + 1).set_axis(names.split(","), axis=1)
+    table.to_csv(tmp_path / "p.csv")
+    assert load_market(tmp_path / "p.csv").close.to_dict() == table.to_dict()
+
+
+@pytest.mark.parametrize("dead", [50.0, np.nan, [50.5] + [0] * 11])
+@pytest.mark.parametrize("names", ["AAPL PX VAR", "NAV PX VOL", "AAPL NAV RET"])
+def test_a_dead_stock_makes_no_field_of_its_ticker(names, dead):
+    table = PRICES[["A0", "A1"]].assign(A2=dead).set_axis(names.split(), axis=1)
+    assert load_market(table).assets == tuple(names.split())
+
+
+def test_two_closes_or_a_volume_under_any_name_are_refused():
+    with pytest.raises(DataError, match=r"Any of Close \(A\), Close \(B\) could be the close"):
+        load_market(pd.DataFrame({"Close (A)": PRICES.A0, "Close (B)": PRICES.A1, "Volume": [5, 70] * 6}))
+    with pytest.raises(DataError, match="none is its close"):
+        load_market(pd.DataFrame({"prccd": PRICES.A0, "cshtrd": [5000, 7100] * 6}))
+    both = load_market(pd.DataFrame({"Close (non-adjusted)": PRICES.A0, "Close (adjusted)": PRICES.A1}))
+    assert both.close.iloc[:, 0].tolist() == PRICES.A1.tolist()
+
+
+@pytest.mark.parametrize(
+    ("other", "name"), [("Close", "NAV"), ("Price (A)", "Price (B)"), ("Growth", "Price")]
+)
+def test_a_series_is_the_column_that_is_named(tmp_path, other, name):
+    pd.DataFrame({other: PRICES.A0, name: PRICES.A1}).to_csv(tmp_path / "f.csv")
+    assert load_series(f"{tmp_path / 'f.csv'}:{name}").tolist() == PRICES.A1.tolist()
+
+
+def test_a_file_for_each_day_and_names_that_look_like_comments(tmp_path):
+    for day, rows in as_ohlcv(PRICES).groupby("date"):
+        rows = rows.assign(code=rows.tic.replace({"A1": "#N/A", "A2": "#2"}))[["code", "date", "close"]]
+        (tmp_path / f"{day.date()}.csv").write_text(
+            "# made, up\n" * 70 + "Title\n" * 70 + rows.to_csv(index=False)
+        )
+    np.testing.assert_array_equal(load_market(tmp_path).close[["A0", "#N/A", "#2", "A3", "A4"]], PRICES)

@@ -66,7 +66,16 @@ def test_files_by_year_are_adjusted_as_one(tmp_path):
 
 @pytest.mark.parametrize(
     "returns",
-    [TRUE.pct_change(), (100 * TRUE.pct_change()).round(2), TRUE.pct_change().shift(-1), TRUE.pct_change(5)],
+    [
+        TRUE.pct_change(),
+        (100 * TRUE.pct_change()).round(2),
+        TRUE.pct_change().shift(-1),
+        TRUE.pct_change(5),
+        TRUE.pct_change() - 5e-5,
+        TRUE.pct_change().clip(-0.03, 0.03),
+        TRUE.pct_change().where(TRUE.index.to_series() > "2015-01-25", 0, axis=0),
+        (100 * TRUE.pct_change()).mask(TRUE.max() == TRUE, -99.99),
+    ],
 )
 def test_returns_that_say_nothing_new_leave_the_prices_as_they_are(returns):
     market = load_market(long(close=TRUE, **{"return": returns}))
@@ -75,8 +84,9 @@ def test_returns_that_say_nothing_new_leave_the_prices_as_they_are(returns):
 
 
 def test_returns_that_were_computed_from_raw_prices_explain_no_split():
-    with pytest.raises(DataError, match="--jumps"):
-        load_market(long(close=quoted(), ret=quoted().pct_change()))
+    for digits in (4, 9, 17):
+        with pytest.raises(DataError, match="--jumps"):
+            load_market(long(close=quoted(), ret=quoted().pct_change().round(digits)))
     crashed = TRUE * np.where(np.arange(60) < 30, 1, 0.5)[:, None]
     np.testing.assert_array_equal(
         load_market(long(PRC=crashed, RET=crashed.pct_change().round(6))).close, crashed
@@ -93,13 +103,37 @@ def test_a_fund_whose_price_stands_still_earns_its_returns():
     assert (load_market(table[table.tic == "A2"], columns="return=_").close == 1).all(axis=None)
 
 
-def test_across_missing_rows_only_the_returns_that_are_given_are_earned():
-    table = long(PRC=TRUE, RET=TRUE.pct_change()).query(
-        "tic != 'A0' or not '2015-01-20' < date < '2015-02-20'"
+@pytest.mark.parametrize("evidence", [{"RET": TRUE.pct_change()}, {"pre_close": TRUE.shift()}])
+def test_the_move_across_rows_that_were_filtered_out_is_kept(evidence):
+    table = long(close=TRUE, **evidence).query("tic != 'A0' or not '2015-01-20' < date < '2015-02-20'")
+    for rows in (table, table[table.tic == "A0"]):
+        assert growth_in(load_market(rows))["A0"].iloc[-1] == pytest.approx(GROWTH["A0"].iloc[-1])
+
+
+def test_a_previous_close_that_spans_suspensions_shows_a_split_during_one():
+    true = TRUE.copy()
+    true.iloc[5:8, 1] = true.iloc[18:22, 0] = true.iloc[45:50, 2] = np.nan
+    table = long(close=quoted() + 0 * true, pre_close=quoted() / TRUE * true.ffill().shift()).dropna(
+        subset="close"
     )
-    assert growth_in(load_market(table))["A0"].iloc[-1] == pytest.approx(
-        (1 + table.RET[table.tic == "A0"]).prod()
-    )
+    np.testing.assert_allclose(growth_in(load_market(table)).iloc[-1], GROWTH.iloc[-1])
+
+
+def test_an_id_holds_its_rows_together_across_files(tmp_path):
+    header, *rows = CRSP.splitlines()
+    (tmp_path / "whole.txt").write_text(CRSP)
+    for name, early in (("b", True), ("a", False)):
+        (tmp_path / f"{name}.csv").write_text(
+            "\n".join([header, *(row for row in rows if (row[6:14] < "202203") == early)])
+        )
+    whole = load_market(tmp_path / "whole.txt").close
+    pd.testing.assert_frame_equal(load_market(tmp_path / "*.csv").close[whole.columns], whole)
+
+
+def test_a_delisting_return_has_the_unit_of_the_returns_beside_it():
+    delisting = (TRUE * np.nan).assign(A0=[np.nan] * 59 + [-55])
+    market = load_market(long(close=TRUE, ret=100 * TRUE.pct_change(), dlret=delisting))
+    assert market.close.A0.iloc[-1] == pytest.approx(0.45 * TRUE.A0.iloc[-1])
 
 
 CRSP = """PERMNO,date,TICKER,PRC,RET,DLRET,VOL
@@ -156,6 +190,10 @@ def test_mixed_currencies_are_refused_unless_left_out(tmp_path):
     signed = TRUE.map("${:.2f}".format).assign(A2=TRUE.A2.map("{:.2f} €".format))
     signed.to_csv(tmp_path / "b.csv")
     (tmp_path / "c.csv").write_text(TRUE.to_csv().replace("\n", "\n,USD,USD,CHF\n", 1))
+    (tmp_path / "d.csv").write_text(TRUE.to_csv().replace("\n", "\nCurrency,USD,usd,THB\n", 1))
+    (tmp_path / "e").mkdir()
+    for asset, unit in zip(TRUE, ("USD", "USD", "JPY"), strict=True):
+        TRUE[asset].rename(f"Close ({unit})").to_csv(tmp_path / "e" / f"{asset}.csv")
     for path in tmp_path.iterdir():
         with pytest.raises(DataError, match=r"several currencies.*A0 in USD, and A2 in"):
             load_market(path)

@@ -120,6 +120,7 @@ WIDE = "Date,A,B//2020-01-13,1.5,2.5//{}//2020-01-15,1.7,2.7"
         ("Date,X//" + rows("{d},{c}", ["Jan-13", "Jan-14", "Jan-15"]), "could be a day or a year"),
         ("Date,X//" + rows("{d},{c}", ["1871.01", "1871.02", "1871.03"]), "'1871.01' is not a date"),
         ("Jour,X//" + "//".join(f"{day}012020,1.5" for day in range(10, 22)), "'10012020' is not a date"),
+        ("time,X//" + rows("{d},{c}", [1578873600000, 1578960000000, 1579046400000000]), "is not a date"),
         ("Date,A,B", "has no rows"),
         ("", "no table"),
     ],
@@ -226,6 +227,11 @@ def test_series_side_by_side_keep_their_own_dates(tmp_path):
     close = load_market(tmp_path / "terminal.xlsx").close
     assert list(close) == ["A Index", "B Index"]
     np.testing.assert_array_equal(close, [[1.375, 20], [np.nan, 21], [1.125, 22]])
+
+
+def test_series_side_by_side_may_have_dates_in_digits(file):
+    close = load_market(file("Date A,A,Date B,B//20200113,1.5,20200114,2.5//20200114,1.6,20200115,2.6")).close
+    np.testing.assert_array_equal(close, [[1.5, np.nan], [1.6, 2.5], [np.nan, 2.6]])
 
 
 def test_a_workbook_with_two_tables_needs_a_sheet(tmp_path):
