@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..core.errors import PluginError, unknown
 from ..core.notes import note
-from ..core.plugins.registry import blame
+from ..core.plugins.registry import plugin_errors
 from ..core.settings.agents import AgentSettings
 from ..core.settings.reading import Reading
 from ..envs import Scenario
@@ -104,17 +104,17 @@ class CustomPolicy(Policy):
 
     def history(self, market: Market) -> int:
         history: Any = getattr(self.code, "history", 0)
-        with blame("policy", self.name):
+        with plugin_errors("policy", self.name):
             bars = history(market) if callable(history) else history
         return int(bars) if isinstance(bars, int | np.integer) else 0
 
     def fit(self, scenario: Scenario) -> Policy:
-        with blame("policy", self.name):
+        with plugin_errors("policy", self.name):
             code = copy.deepcopy(self.code)
             return CustomPolicy(self.name, code.fit(scenario) or code, scenario.market.day(-1))
 
     def plan(self, scenario: Scenario) -> Plan:
-        with blame("policy", self.name):
+        with plugin_errors("policy", self.name):
             acting = self.stepper(scenario)
             return acting.plan(scenario) if acting else self._as_plan(self.code.plan(scenario), scenario)
 
@@ -152,7 +152,7 @@ class CustomPolicy(Policy):
         )
         observer = cache(lambda: Observer(fit_interface(scenario, AgentSettings()), lanes))
 
-        @blame("policy", self.name)
+        @plugin_errors("policy", self.name)
         def decide(state: State) -> Tensor:
             observation = Observation(lanes, state, observer)
             try:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..core.errors import RunError, SettingError, some_of, unknown
 from ..core.plugins.records import name_of
-from ..core.plugins.registry import Registry, blame, is_file_spec
+from ..core.plugins.registry import Registry, is_file_spec, plugin_errors
 from ..core.settings.declaring import build, configured, values_of
 from . import hedge, online, qd, rl
 from .adapters import CustomPolicy
@@ -144,7 +144,7 @@ def _from_code(name: str, code: Any, values: dict[str, Any]) -> tuple[str, Polic
         return name, build(type(code), values_of(code) | _with_preset(type(code), values)) if values else code
     if not (callable(code) or hasattr(code, "plan") or hasattr(code, "act")):
         raise SettingError(f"A {type(code).__name__} is not a policy. See `foliogym list`.")
-    with blame("policy", name):
+    with plugin_errors("policy", name):
         return name, CustomPolicy(name, configured(code, values))
 
 

@@ -1,11 +1,12 @@
 """The interface that every policy has."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
-from ..core.settings.declaring import option, settings
+from ..core.settings.declaring import settings
 from ..core.settings.shared import Terms
 from ..envs import Scenario
 from ..envs.lanes import Lanes
@@ -82,7 +83,8 @@ class Policy:
 class Trailing(Policy):
     """A policy that estimates from a window of the latest bars."""
 
-    lookback: int | None = option(None, "Bars in the window. Default: a year of bars, from 24 to 252.", ge=2)
+    lookback: Annotated[int | None, Field(ge=2)] = None
+    """Bars in the window. Default: a year of bars, from 24 to 252."""
 
     def history(self, market: Market) -> int:
         return self.lookback or default_lookback(market)

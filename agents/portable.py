@@ -7,7 +7,7 @@ import torch
 
 from ..core.compute.devices import pick_device
 from ..core.errors import SettingError
-from ..core.plugins.registry import blame, is_file_spec
+from ..core.plugins.registry import is_file_spec, plugin_errors
 from ..core.settings.agents import AgentSettings
 from ..core.settings.declaring import configured
 from ..envs import REWARDS
@@ -26,7 +26,7 @@ def portable(policy: Policy) -> Policy:
     reward = policy.reward
     if _names_file(reward):
         name, code, values = REWARDS.resolve(reward)
-        with blame("reward", name):
+        with plugin_errors("reward", name):
             reward = configured(code, values)
     features = tuple(load_plugin(spec) if _names_file(spec) else spec for spec in policy.features)
     return replace(policy, reward=reward, features=features)

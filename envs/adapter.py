@@ -11,7 +11,7 @@ from ..features import Scaling
 from .batch import BatchedEnv
 
 
-class Face:
+class EnvAdapter:
     """Converts between a `BatchedEnv` and callers who bring NumPy arrays."""
 
     batch: BatchedEnv

@@ -41,11 +41,11 @@ class BatchedEnv:
                 f"No asset has the {interface.lookback} bars of history that the features need by "
                 f"{scenario.market.day(-1)}. Give more data, a later --end or a shorter --lookback."
             )
-        actions, limits = interface.actions, scenario.broker.limits
-        if limits is not None and actions.long_short and limits.forbid_shorts:
+        actions, constraints = interface.actions, scenario.simulator.constraints
+        if constraints is not None and actions.long_short and constraints.forbid_shorts:
             raise SettingError("--long-short needs a negative --min-weight, or none: it is what caps shorts.")
-        if limits is not None and not (actions.with_cash or actions.long_short):
-            limits.require_room()
+        if constraints is not None and not (actions.with_cash or actions.long_short):
+            constraints.require_room()
         self.scenario, self.interface, self.num_envs, self.device = (
             scenario,
             interface,

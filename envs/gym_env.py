@@ -12,13 +12,13 @@ from torch import Tensor
 
 from ..core.errors import SettingError
 from ..markets.loading import Data
-from .adapter import Face
+from .adapter import EnvAdapter
 from .batch import make_batch
 
 _STEPS_BETWEEN_CHECKS = 256
 
 
-class PortfolioEnv(Face, gymnasium.Env[Any, Any]):
+class PortfolioEnv(EnvAdapter, gymnasium.Env[Any, Any]):
     """Allocate a portfolio, one decision a step.
 
     Action: logits from -1 to 1, one per asset, which softmax turns into target weights.
@@ -74,7 +74,7 @@ class PortfolioEnv(Face, gymnasium.Env[Any, Any]):
         return (lanes if self._tensors else lanes.numpy() if lanes.is_cpu else lanes.cpu().numpy())[0]
 
 
-class PortfolioVectorEnv(Face, VectorEnv[Any, Any, Any]):
+class PortfolioVectorEnv(EnvAdapter, VectorEnv[Any, Any, Any]):
     """`num_envs` lanes of `PortfolioEnv`, stepped as one. With `tensors=True` nothing leaves the device."""
 
     def __init__(

@@ -113,7 +113,7 @@ def fit_interface(
     features = resolve_features(settings.features, market)
     to_scale = [feature for feature in features if feature.kind not in ("env", "standard")]
     if scaling is None:
-        listed = market.listed[scenario.first :]
+        listed = market.investable[scenario.first :]
         scaling = {f.name: fit_scale(f.values(market)[scenario.first :][listed]) for f in to_scale}
     for feature in to_scale:
         if feature.name not in scaling:

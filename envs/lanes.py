@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 from ..core.errors import SettingError
 from .scenario import Scenario
 from .simulator.benchmarks import equal_weights
-from .simulator.constraints import within_limits
+from .simulator.constraints import apply_constraints
 from .simulator.execution import Status, fill, left_open, weights_after_trade, weights_with_nothing_frozen
 from .simulator.ledger import after_cost, drift, trade
 from .step import Step
@@ -60,7 +60,7 @@ class Lanes:
     def __init__(
         self, scenario: Scenario, episode_length: int | None = None, gross_exposure: float = 1
     ) -> None:
-        self.scenario, self.broker, self.lag = scenario, scenario.broker, scenario.terms.lag
+        self.scenario, self.simulator, self.lag = scenario, scenario.simulator, scenario.terms.lag
         self.decisions = len(scenario.days)
         self.episode_length = episode_length or self.decisions
         if self.episode_length > self.decisions:
@@ -68,43 +68,45 @@ class Lanes:
                 f"--episode-length {episode_length} exceeds the window's {self.decisions} decisions."
             )
         self._may_short = gross_exposure > 1
-        self.may_ruin = self._may_short or self.broker.can_ruin
-        self._fees = self.broker.fees(gross_exposure)
+        self.may_ruin = self._may_short or self.simulator.can_ruin
+        self._fees = self.simulator.fees(gross_exposure)
 
-        # One more, empty span follows the last, for a finished lane that waits to be restarted.
+        # One more, empty period follows the last, for a finished lane that waits to be restarted.
         trade_rows = np.append(scenario.days + self.lag, scenario.last)
         opens, closes = (
-            self.broker.rows(trade_rows),
-            self.broker.rows(np.append(trade_rows[1:], scenario.last)),
+            self.simulator.rows(trade_rows),
+            self.simulator.rows(np.append(trade_rows[1:], scenario.last)),
         )
-        self._spans = self.broker.spans.between(opens, closes)
+        self._periods = self.simulator.periods.between(opens, closes)
         self._opens, self._closes = opens, closes
-        self._has_halts = bool(self.broker.frozen(trade_rows).any())
-        self._fill_rows = self._padded(self.broker.fill_rows(trade_rows))
+        self._has_halts = bool(self.simulator.frozen(trade_rows).any())
+        self._fill_rows = self._padded(self.simulator.fill_rows(trade_rows))
         wealth = pad(scenario.benchmark.growth.cumprod(0), (1, 0), value=1)
         growth = wealth[closes - scenario.first] / wealth[opens - scenario.first]
         self._benchmark_returns = (growth - 1).nan_to_num(0)
 
-        self._observed_days = self.broker.rows(scenario.observed_days)
+        self._observed_days = self.simulator.rows(scenario.observed_days)
         weights = self._starting_weights()
-        self._start_holdings = self.broker.holdings_at(trade_rows, weights)
+        self._start_holdings = self.simulator.holdings_at(trade_rows, weights)
         if self.lag:
             self._start_weights = pad(weights[opens[:-1] - scenario.first], (0, 0, self.lag + 1, 0))
             self._ages = torch.arange(self.lag + 1, device=scenario.device)
             executed = np.searchsorted(trade_rows[:-1], scenario.observed_days)
-            self._pending_count = self.broker.rows(np.arange(len(trade_rows)) - executed)
+            self._pending_count = self.simulator.rows(np.arange(len(trade_rows)) - executed)
             since = np.concatenate([[scenario.first], trade_rows])[executed]
-            self._seen_spans = self.broker.spans.between(self.broker.rows(since), self._observed_days)
+            self._seen_periods = self.simulator.periods.between(
+                self.simulator.rows(since), self._observed_days
+            )
 
     def start(self, lanes: int, rng: np.random.Generator, *, stagger: bool = False) -> State:
         """First states. With `stagger`, first episodes are cut short at random, so that lanes end apart."""
-        seed = self.broker.rows(rng.integers(1, _MODULUS, lanes))
+        seed = self.simulator.rows(rng.integers(1, _MODULUS, lanes))
         skip = rng.integers(0, self.episode_length, lanes) if stagger else np.zeros(lanes)
-        return self._fresh(seed, self.broker.rows(skip))
+        return self._fresh(seed, self.simulator.rows(skip))
 
     def seeds_from(self, seeds: Sequence[int | None]) -> Tensor:
         """The `State.seed` that a single env would draw from each of these."""
-        return self.broker.rows(
+        return self.simulator.rows(
             np.concatenate([np.random.default_rng(one).integers(1, _MODULUS, 1) for one in seeds])
         )
 
@@ -121,10 +123,10 @@ class Lanes:
         """Trade to `targets`, (lanes, assets) in float64, and hold until the next decision's trade."""
         decision, end, seed, holdings, wealth, peak, past_targets, past_weights = state
         weights = self._after_trade(decision, targets, holdings)
-        span = self._spans.at(decision)
+        period = self._periods.at(decision)
         cost, traded = trade(holdings, weights, self._fees)
         if self._fill_rows is None:
-            growth, holdings = drift(weights, span, may_ruin=self.may_ruin)
+            growth, holdings = drift(weights, period, may_ruin=self.may_ruin)
             growth = after_cost(growth, cost, may_ruin=self.may_ruin).squeeze(-1)
         else:
             later = self._with_fills(decision, targets, weights, self._closes[decision])
@@ -134,7 +136,7 @@ class Lanes:
 
         new_wealth = wealth * growth
         benchmark_return = self._benchmark_returns.take(decision)
-        step = Step(growth - _ONE, benchmark_return, held, new_wealth, cost, traded, span, wealth, peak)
+        step = Step(growth - _ONE, benchmark_return, held, new_wealth, cost, traded, period, wealth, peak)
         if self.lag:
             past_targets = torch.cat([targets.unsqueeze(1), past_targets[:, :-1]], 1)
             past_weights = torch.cat([weights.unsqueeze(1), past_weights[:, :-1]], 1)
@@ -150,7 +152,7 @@ class Lanes:
             age = self._pending_count.index_select(0, decision)
             weights = state.past_weights.take_along_dim(age.view(-1, 1, 1), dim=1).squeeze(1)
             if self._fill_rows is None:
-                _, holdings = drift(weights, self._seen_spans.at(decision), may_ruin=self.may_ruin)
+                _, holdings = drift(weights, self._seen_periods.at(decision), may_ruin=self.may_ruin)
             else:
                 targets = state.past_targets.take_along_dim(age.view(-1, 1, 1), dim=1).squeeze(1)
                 last_traded = (decision - age - 1).clamp(min=0)  # Before the first trade, all is cash.
@@ -167,22 +169,22 @@ class Lanes:
         return state.past_targets[:, :-1] * waiting.unsqueeze(-1)
 
     def _after_trade(self, decision: Tensor, targets: Tensor, holdings: Tensor) -> Tensor:
-        broker = self.broker
-        if broker.status is None:
-            return within_limits(targets, None, broker.limits)
+        simulator = self.simulator
+        if simulator.status is None:
+            return apply_constraints(targets, None, simulator.constraints)
         rows = self._opens.index_select(0, decision)
-        targets, tradable = broker.allowed(targets, rows), broker.status.tradable.index_select(0, rows)
+        targets, tradable = simulator.allowed(targets, rows), simulator.status.tradable.index_select(0, rows)
         if not self._has_halts or (holdings.is_cpu and not (holdings * ~tradable).any()):
             return weights_with_nothing_frozen(targets, tradable, hedge=self._may_short)
         return weights_after_trade(
-            targets, holdings, tradable, broker.status.listed[rows], self._fees, hedge=self._may_short
+            targets, holdings, tradable, simulator.status.listed[rows], self._fees, hedge=self._may_short
         )
 
     def _with_fills(self, decision: Tensor, targets: Tensor, weights: Tensor, until: Tensor) -> _Holding:
         """From the decision's trade, which led to `weights`, to the close of the rows `until`."""
-        broker, since = self.broker, self._opens[decision]
-        assert broker.status is not None and self._fill_rows is not None
-        orders = left_open(broker.allowed(targets, since), weights, broker.status.tradable[since])
+        simulator, since = self.simulator, self._opens[decision]
+        assert simulator.status is not None and self._fill_rows is not None
+        orders = left_open(simulator.allowed(targets, since), weights, simulator.status.tradable[since])
         growth = torch.ones_like(weights[:, :1])
         costs, traded = torch.zeros_like(growth), torch.zeros_like(weights)
         for rows in self._fill_rows[decision].unbind(1):
@@ -190,27 +192,27 @@ class Lanes:
             if rows.is_cpu and not in_time.any():
                 break
             rows = torch.where(in_time, rows, since)
-            gross, holdings = drift(weights, broker.spans.between(since, rows), may_ruin=self.may_ruin)
-            status = Status(*(mask & in_time.unsqueeze(-1) for mask in broker.status.at(rows)))
+            gross, holdings = drift(weights, simulator.periods.between(since, rows), may_ruin=self.may_ruin)
+            status = Status(*(mask & in_time.unsqueeze(-1) for mask in simulator.status.at(rows)))
             weights, orders = fill(orders, holdings, status, self._fees)
             cost, amounts = trade(holdings, weights, self._fees)
             growth = growth * after_cost(gross, cost, may_ruin=self.may_ruin)
             since, costs, traded = rows, costs + cost, traded + amounts
-        gross, holdings = drift(weights, broker.spans.between(since, until), may_ruin=self.may_ruin)
+        gross, holdings = drift(weights, simulator.periods.between(since, until), may_ruin=self.may_ruin)
         return _Holding(growth * gross, holdings, costs, traded)
 
     def _shown(self, positions: Tensor, rows: Tensor, decision: Tensor) -> Tensor:
         """The positions at each decision's row in `rows`, without the delisted ones, which count as cash."""
-        if self.broker.status is None or not self.broker.can_ruin:
+        if self.simulator.status is None or not self.simulator.can_ruin:
             return positions
-        return positions * self.broker.status.listed.index_select(0, rows.index_select(0, decision))
+        return positions * self.simulator.status.listed.index_select(0, rows.index_select(0, decision))
 
     def _padded(self, fill_rows: list[np.ndarray]) -> Tensor | None:
         """A table by decision, filled up with the window's last row, at which nothing is traded."""
         table = np.full((len(fill_rows), max(map(len, fill_rows))), self.scenario.last)
         for padded, rows in zip(table, fill_rows, strict=True) if table.size else ():
             padded[: len(rows)] = rows
-        return self.broker.rows(table) if table.size else None
+        return self.simulator.rows(table) if table.size else None
 
     def _fresh(self, seed: Tensor, skip: Tensor | int) -> State:
         seed = seed * _MULTIPLIER % _MODULUS
@@ -230,8 +232,8 @@ class Lanes:
         scenario, benchmark = self.scenario, self.scenario.benchmark
         columns = {asset: column for column, asset in enumerate(scenario.market.assets)}
         if benchmark.book is None or not columns.keys() >= set(benchmark.market.assets) or benchmark.shorts:
-            return scenario.replay(equal_weights(scenario.market.listed[scenario.days])).weights
-        members = self.broker.rows(np.array([columns[asset] for asset in benchmark.market.assets]))
+            return scenario.replay(equal_weights(scenario.market.investable[scenario.days])).weights
+        members = self.simulator.rows(np.array([columns[asset] for asset in benchmark.market.assets]))
         return benchmark.growth.new_zeros(len(benchmark.growth), len(columns)).index_copy(
             1, members, benchmark.book.weights
         )

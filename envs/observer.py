@@ -29,9 +29,9 @@ class Observer:
             "Use the shared network (covariance='summary' in an env), or fewer assets or days.",
         )
 
-        available = self._market.seasoned(interface.lookback)[self._days]
+        available = self._market.has_history(interface.lookback)[self._days]
         self._available = None if available.all() else torch.tensor(available, device=self._device)
-        self._rows = scenario.broker.rows(self._days)
+        self._rows = scenario.simulator.rows(self._days)
         self._table = torch.zeros(shape, dtype=torch.float32, device=self._device)
         prepare(interface.features, self._market)
         for feature in interface.features:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..core.errors import PluginError
 from ..core.plugins.records import name_of
-from ..core.plugins.registry import Registry, blame
+from ..core.plugins.registry import Registry, plugin_errors
 from ..core.settings.declaring import configured
 from .step import Step
 
@@ -104,7 +104,7 @@ class Reward:
         self.built_in = getattr(self.source, "__module__", None) == __name__
         if not callable(self.source):
             raise PluginError(f"The reward '{self.name}' must be a function of a step, or a class.")
-        with blame("reward", self.name):
+        with plugin_errors("reward", self.name):
             self.function: Any = configured(self.source, values)
             if self.function is self.source and hasattr(self.source, "reset"):
                 self.function = copy.deepcopy(self.source)  # Envs must not share one memory.
@@ -117,13 +117,13 @@ class Reward:
 
     def reset(self, mask: Tensor) -> None:
         if hasattr(self.function, "reset"):
-            with blame("reward", self.name):
+            with plugin_errors("reward", self.name):
                 self.function.reset(mask)
 
     def __call__(self, step: Step) -> Tensor:
         if self.built_in:
             return self.function(step)
-        with blame("reward", self.name):
+        with plugin_errors("reward", self.name):
             reward = self.function(step)
         if not isinstance(reward, Tensor) or reward.shape != step.wealth.shape:
             got = (

@@ -9,11 +9,11 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from ..markets.loading import Data
-from .adapter import Face
+from .adapter import EnvAdapter
 from .batch import BatchedEnv, make_batch
 
 
-class PortfolioVecEnv(Face, VecEnv):
+class PortfolioVecEnv(EnvAdapter, VecEnv):
     """`num_envs` lanes for any Stable-Baselines3 algorithm. It takes the arguments of `make_batch`."""
 
     def __init__(self, market: Data | BatchedEnv = None, num_envs: int = 1, **options: Any) -> None:

@@ -17,7 +17,7 @@ from .simulator.benchmarks import BenchmarkBook, read_benchmark
 from .simulator.cash import cash_series, cash_values
 from .simulator.constraints import by_name
 from .simulator.outside_series import OutsideSeries, first_row_of
-from .simulator.simulator import Book, Broker
+from .simulator.simulator import Book, Simulator
 
 
 class Scenario:
@@ -50,8 +50,8 @@ class Scenario:
         self.cash_rate = (benchmark.cash or 0.0) if terms.cash_rate is None else terms.cash_rate
         unit = terms.cash_unit or ("prices" if terms.cash_rate is None and benchmark.cash else None)
         self.cash_index = cash_series(self.cash_rate, unit, self.market, first, self.outside)
-        self.broker = Broker(self.market, terms, first, self.cash_index, device)
-        self.benchmark = BenchmarkBook(benchmark, self.broker, terms, self.days, self.cash_index)
+        self.simulator = Simulator(self.market, terms, first, self.cash_index, device)
+        self.benchmark = BenchmarkBook(benchmark, self.simulator, terms, self.days, self.cash_index)
 
     @cached_property
     def periods_per_year(self) -> float:
@@ -61,7 +61,7 @@ class Scenario:
     def replay(self, targets: np.ndarray, trades: np.ndarray | None = None) -> Book:
         """Settle a row of `targets` for each decision, skipping those where `trades` is false."""
         chosen = slice(None) if trades is None else trades
-        return self.broker.replay(self.days[chosen] + self.terms.lag, targets[chosen])
+        return self.simulator.replay(self.days[chosen] + self.terms.lag, targets[chosen])
 
     def but(self, **changes: Any) -> "Scenario":
         """The same scenario with some of the constructor's arguments changed."""

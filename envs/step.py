@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from .simulator.ledger import Span
+from .simulator.ledger import HoldingPeriod
 
 
 @dataclass(slots=True)
@@ -23,7 +23,7 @@ class Step:
     """At the step's end; each episode starts at 1."""
     _cost: Tensor
     _traded: Tensor
-    _span: Span
+    _period: HoldingPeriod
     _wealth_before: Tensor
     _peak_before: Tensor
 
@@ -40,11 +40,11 @@ class Step:
     @property
     def asset_returns(self) -> Tensor:
         """Simple returns: (lanes, assets)."""
-        return self._span.excess + (self._span.cash - 1)
+        return self._period.excess + (self._period.cash - 1)
 
     @property
     def cash_return(self) -> Tensor:
-        return self._span.cash.squeeze(-1) - 1
+        return self._period.cash.squeeze(-1) - 1
 
     @property
     def drawdown(self) -> Tensor:

@@ -11,7 +11,7 @@ import pandas as pd
 from ..core.errors import PluginError, SettingError, unknown
 from ..core.notes import note
 from ..core.plugins.records import name_of
-from ..core.plugins.registry import Registry, blame, is_file_spec
+from ..core.plugins.registry import Registry, is_file_spec, plugin_errors
 from ..core.settings.declaring import configured
 from ..markets import Market
 from ..markets.gaps import not_overdue
@@ -48,7 +48,7 @@ class Feature:
     def values(self, market: Market) -> np.ndarray:
         """The feature as (bars, assets); NaN where it is not known."""
         assert self.function is not None
-        with blame("feature", self.name), np.errstate(all="ignore"):
+        with plugin_errors("feature", self.name), np.errstate(all="ignore"):
             result = self.function(market)
             if isinstance(result, pd.DataFrame) and set(result.columns) == set(market.assets):
                 result = result[list(market.assets)]
@@ -108,7 +108,7 @@ def built_in_feature(name: str, kind: Kind) -> Feature:
 def load_plugin(spec: Any) -> Feature:
     """A feature from a function, a class, `file.py:name` or an installed package."""
     name, plugin, values = FEATURES.resolve(spec) if isinstance(spec, str) else (name_of(spec), spec, {})
-    with blame("feature", name):
+    with plugin_errors("feature", name):
         return Feature(name, "plug-in", configured(plugin, values))
 
 

@@ -71,7 +71,7 @@ def month(market: Market) -> np.ndarray:
 
 def _volatility(market: Market) -> np.ndarray:
     if market not in _volatilities:
-        squares = pd.DataFrame(np.where(market.seasoned(1), np.log(market.relatives) ** 2, np.nan))
+        squares = pd.DataFrame(np.where(market.has_history(1), np.log(market.relatives) ** 2, np.nan))
         variance = squares.rolling(_VOLATILITY_BARS, min_periods=1).mean().to_numpy()
         _volatilities[market] = np.sqrt(np.maximum(variance, _LEAST_VOLATILITY**2))
     return _volatilities[market]

@@ -19,7 +19,7 @@ def with_coming_dates(dates: pd.Index, bars: int) -> pd.Index:
     return dates.append(pd.DatetimeIndex([dates[-1] + step * count for count in range(1, bars + 1)]))
 
 
-def standing_still(market: Market, bars: int) -> Market:
+def pad_with_last_bar(market: Market, bars: int) -> Market:
     """The market, followed by `bars` copies of its last row."""
     coming = with_coming_dates(market.dates, bars)[-bars:].rename(market.dates.name)
 

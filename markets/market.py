@@ -98,15 +98,25 @@ class Market:
 
     @cached_property
     def listed(self) -> np.ndarray:
-        """Whether a policy may choose the asset: it has a price, or is in a gap too short for a delisting."""
+        """Whether a position in the asset is live: it has a price, or is in a gap too short for a delisting."""
         if self.complete:
             return self.tradable
         return _frozen(not_overdue(self.tradable, self.dates) & (self.prices > 0))
 
     @property
+    def investable(self) -> np.ndarray:
+        """Whether a policy may choose the asset. So far every listed one can be."""
+        return self.listed
+
+    @property
+    def in_benchmark(self) -> np.ndarray:
+        """Whether the equal-weight benchmark holds the asset. It holds all that a policy may choose."""
+        return self.investable
+
+    @property
     def recently_priced(self) -> np.ndarray:
         """Whether the last price is days old at most. A monthly decision may fall on a Sunday or a holiday."""
-        return self.listed if self.periods_per_year >= SLOWEST_DAILY_BARS else self.tradable
+        return self.investable if self.periods_per_year >= SLOWEST_DAILY_BARS else self.tradable
 
     @cached_property
     def relisted(self) -> np.ndarray:
@@ -118,9 +128,9 @@ class Market:
     def active(self) -> np.ndarray:
         """Whether the asset is listed and its price has not stopped. One that never moved stands for cash."""
         if not self._stopped.any():
-            return self.listed
+            return self.investable
         has_moved = np.maximum.accumulate(self.relatives != 1)
-        return _frozen(self.listed & ~(self._stopped & has_moved))
+        return _frozen(self.investable & ~(self._stopped & has_moved))
 
     @cached_property
     def _stopped(self) -> np.ndarray:
@@ -146,17 +156,17 @@ class Market:
         # A short window can hold more or fewer holidays than its share.
         return own if abs(own / self.periods_per_year - 1) > 0.04 + 2 / days else self.periods_per_year
 
-    def seasoned(self, bars: int) -> np.ndarray:
+    def has_history(self, bars: int) -> np.ndarray:
         """Whether the asset is active, had its first price `bars` bars ago, and was active on nearly all since."""
         return self._with_history(self.active, bars)
 
     def risk_is_known(self, bars: int) -> np.ndarray:
-        """As `seasoned`, for policies that seek low risk: a price that stands still is no evidence of it."""
+        """As `has_history`, for policies that seek low risk: a price that stands still is no evidence of it."""
         moved = self.relatives != 1
         if moved[1:].all():
-            return self._with_history(self.listed, bars)
+            return self._with_history(self.investable, bars)
         # Before its first move, a price may have been filled backwards.
-        moving = self.listed & ~self._stopped & np.maximum.accumulate(moved)
+        moving = self.investable & ~self._stopped & np.maximum.accumulate(moved)
         first_prices = self.tradable.argmax(axis=0), np.arange(len(self.assets))
         moving[first_prices] = self.tradable[first_prices]
         return (

@@ -3,11 +3,12 @@
 from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from ...core.compute.seeding import asset_streams
 from ...core.errors import SettingError, some_of
 from ...core.notes import note
-from ...core.settings.declaring import option, settings
+from ...core.settings.declaring import settings
 from ...core.settings.units import WEIGHT
 from ...envs import Scenario
 from ...envs.simulator.benchmarks import equal_weights
@@ -21,7 +22,7 @@ class Equal(Policy):
     """Equal weights on all listed assets, restored at each rebalance."""
 
     def plan(self, scenario: Scenario) -> Plan:
-        return Plan(equal_weights(scenario.market.listed[scenario.days]))
+        return Plan(equal_weights(scenario.market.investable[scenario.days]))
 
 
 @settings
@@ -39,7 +40,7 @@ class Hold(Policy):
 
     def plan(self, scenario: Scenario) -> Plan:
         market, entry = scenario.market, scenario.days[0]
-        if (late := ~market.listed[entry] & market.tradable[entry:].any(axis=0)).any():
+        if (late := ~market.investable[entry] & market.tradable[entry:].any(axis=0)).any():
             note(
                 f"hold never buys {some_of(np.array(market.assets)[late], 5)}: not listed on {market.day(entry)}."
             )
@@ -50,7 +51,8 @@ class Hold(Policy):
 class Fixed(Policy):
     """The weights given, as in fixed:SPY=0.6,AGG=0.4, restored at each rebalance."""
 
-    weights: Annotated[dict[str, float], WEIGHT.validator()] = option(..., "Weight by asset.")
+    weights: Annotated[dict[str, float], WEIGHT.validator()]
+    """Weight by asset."""
 
     def history(self, market: Market) -> int:
         """Wait until every asset that is named has a price."""
@@ -71,11 +73,12 @@ class Fixed(Policy):
 class Random(Policy):
     """Fresh uniform weights at each rebalance, scaled to sum to 1."""
 
-    seed: int | None = option(None, "Default: the backtest's seed.", ge=0)
+    seed: Annotated[int | None, Field(ge=0)] = None
+    """Default: the backtest's seed."""
 
     def plan(self, scenario: Scenario) -> Plan:
         market, seed = scenario.market, scenario.seed if self.seed is None else self.seed
         streams = asset_streams(seed, market.assets)
         draws = np.column_stack([stream.random(len(market))[scenario.days] for stream in streams])
-        draws *= market.listed[scenario.days]
+        draws *= market.investable[scenario.days]
         return Plan(draws / np.maximum(draws.sum(axis=1, keepdims=True), 1e-300))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...core.errors import SettingError
-from ...core.settings.declaring import option, settings
+from ...core.settings.declaring import settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
 from ..solvers.simplex import minimise_quadratic
@@ -13,9 +13,8 @@ from ..solvers.simplex import minimise_quadratic
 class Oracle(Policy):
     """For synthetic markets: knows their parameters, sees only past prices, and maximises expected growth."""
 
-    process: str | None = option(
-        None, "Assume this process, with its default parameters. Default: the data's own."
-    )
+    process: str | None = None
+    """Assume this process, with its default parameters. Default: the data's own."""
 
     def plan(self, scenario: Scenario) -> Plan:
         from ...markets.datasets.synthetic import process_of, read_process
@@ -42,6 +41,6 @@ class Oracle(Policy):
             np.zeros(means.shape),
         )
         for decision, day in enumerate(days):
-            minimise_quadratic(risk, means[decision] / scale, market.listed[day], weights)
+            minimise_quadratic(risk, means[decision] / scale, market.investable[day], weights)
             targets[decision] = weights
         return Plan(targets)

@@ -4,15 +4,16 @@ import enum
 import importlib
 import sys
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
 import pydantic
+from pydantic import Field
 
 from ...core.errors import PluginError, SettingError, unknown
 from ...core.progress import progress
-from ...core.settings.declaring import build, given_for, option, options_of, settings
+from ...core.settings.declaring import build, given_for, options_of, settings
 from ...envs import Scenario
 from ...features.characteristics import bars_in_month
 from ..policy import Plan, Trailing
@@ -31,9 +32,8 @@ def is_optimiser(thing: Any) -> bool:
 
 @settings
 class Rolling(Trailing):
-    refit: int | None = option(
-        None, "Bars between fits. Default: a month's with --rebalance daily, else each decision.", ge=1
-    )
+    refit: Annotated[int | None, Field(ge=1)] = None
+    """Bars between fits. Default: a month's with --rebalance daily, else each decision."""
     parameters: dict[str, Any] = pydantic.Field(default_factory=dict)
 
     @classmethod
@@ -123,7 +123,8 @@ class HRP(Rolling):
 class Skfolio(Rolling):
     """Any optimiser of skfolio, with its own settings: skfolio:optimiser=MeanRisk,risk_measure=cvar."""
 
-    optimiser: Any = option("InverseVolatility", "A class in skfolio.optimization.")
+    optimiser: Any = "InverseVolatility"
+    """A class in skfolio.optimization."""
 
     def template(self) -> Any:
         return self.optimiser

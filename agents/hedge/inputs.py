@@ -10,7 +10,7 @@ from ...features.characteristics import characteristics
 from ...features.leaks import safe_columns
 from ...features.panels import as_known, monthly_ranks, read_panel
 from ...markets import Market
-from .settings import HedgeSettings, Scaling
+from .settings import HedgeSettings, InputScaling
 
 _RAREST_VALUE = 0.1
 _RAREST_CATEGORY = 0.005
@@ -36,7 +36,7 @@ class Encoding:
     numbers: list[str]
     categories: dict[str, list[str]]
     """The common values of each column of categories."""
-    scaling: Scaling
+    scaling: InputScaling
 
     @classmethod
     def fitted(cls, settings: HedgeSettings, table: pd.DataFrame, returns: pd.Series) -> "Encoding":

@@ -22,7 +22,7 @@ from ...markets import Market
 from ..policy import Plan, Policy
 from .inputs import Encoding, observed
 from .learning import curve_table, make_network
-from .settings import Book, HedgeSettings
+from .settings import HedgeSettings, Weighting
 
 _NO_VIEW = 1e-12
 
@@ -49,7 +49,7 @@ def realised_returns(scenario: Scenario, rows: np.ndarray) -> pd.Series:
     return pd.Series(returns.ravel(), index)
 
 
-def neutral_book(predictions: np.ndarray, book: Book) -> np.ndarray:
+def neutral_book(predictions: np.ndarray, book: Weighting) -> np.ndarray:
     """Legs of 1 and -1 from one month's predictions, or no position if they do not differ."""
     if book == "terciles":
         ordered, third = np.sort(predictions), max(len(predictions) // 3, 1)

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pandas as pd
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
-from ...core.settings.declaring import option, settings
+from ...core.settings.declaring import settings
 from ...core.settings.layers import Layers
 from ...features.leaks import LEAK_LIMIT
 
@@ -25,45 +25,54 @@ def _read_source(value: Any) -> Any:
 Columns = Annotated[tuple[str, ...], BeforeValidator(_read_columns)]
 Source = Annotated[str | pd.DataFrame | None, BeforeValidator(_read_source)]
 Loss = Literal["hedge", "mse", "literal"]
-Book = Literal["prediction", "terciles"]
-Scaling = Literal["ranks", "standard"]
+Weighting = Literal["prediction", "terciles"]
+InputScaling = Literal["ranks", "standard"]
 
 
 @settings
 class HedgeSettings:
     """The inputs, the network, its training and the book."""
 
-    panel: Source = option(
-        None, "File with date, asset and characteristics. Default: compute them from prices."
-    )
-    inputs: Columns | None = option(None, "The characteristics to use, as in size+value. Default: all.")
-    categorical: Columns | None = option(
-        None, "Columns of numbers that are categories, such as industry codes."
-    )
-    leak_limit: float = option(
-        LEAK_LIMIT, "A panel's column with a higher rank correlation to the target is left out.", gt=0, le=0.9
-    )
-    scaling: Scaling = option("ranks", "Within each month: ranks, or standard scores.")
-    clean_target: bool = option(True, "Learn from returns less the month's mean, clipped at 1% and 99%.")
+    panel: Source = None
+    """File with date, asset and characteristics. Default: compute them from prices."""
+    inputs: Columns | None = None
+    """The characteristics to use, as in size+value. Default: all."""
+    categorical: Columns | None = None
+    """Columns of numbers that are categories, such as industry codes."""
+    leak_limit: Annotated[float, Field(gt=0, le=0.9)] = LEAK_LIMIT
+    """A panel's column with a higher rank correlation to the target is left out."""
+    scaling: InputScaling = "ranks"
+    """Within each month: ranks, or standard scores."""
+    clean_target: bool = True
+    """Learn from returns less the month's mean, clipped at 1% and 99%."""
 
-    layers: Layers = option((32, 64, 128), "Widths of the hidden layers, as in 32-64-128.")
-    dropout: float = option(0.5, "Dropout after the first layer.", ge=0, lt=1)
-    loss: Loss = option(
-        "hedge", "hedge: minus the book's return. mse. literal: the study's, which is unsound."
-    )
-    diversify: bool = option(True, "In the hedge loss, divide the book's return by its concentration.")
-    optimiser: Literal["adam", "sgd"] = option("adam", "adam or sgd.")
-    learning_rate: float = option(1e-3, "The optimiser's learning rate.", gt=0)
-    batch_months: int = option(4, "Whole months in a minibatch.", ge=1)
-    batch_rows: int | None = option(None, "Use minibatches of this many rows from any months instead.", ge=2)
-    epochs: int = option(30, "Most passes over the training months.", ge=1)
-    patience: int = option(5, "Stop after this many epochs with no better validation loss.", ge=1)
-    validation: float = option(0.2, "Last share of the months, which picks the epoch.", gt=0, le=0.9)
+    layers: Layers = (32, 64, 128)
+    """Widths of the hidden layers, as in 32-64-128."""
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.5
+    """Dropout after the first layer."""
+    loss: Loss = "hedge"
+    """hedge: minus the book's return. mse. literal: the study's, which is unsound."""
+    diversify: bool = True
+    """In the hedge loss, divide the book's return by its concentration."""
+    optimiser: Literal["adam", "sgd"] = "adam"
+    """adam or sgd."""
+    learning_rate: Annotated[float, Field(gt=0)] = 1e-3
+    """The optimiser's learning rate."""
+    batch_months: Annotated[int, Field(ge=1)] = 4
+    """Whole months in a minibatch."""
+    batch_rows: Annotated[int | None, Field(ge=2)] = None
+    """Use minibatches of this many rows from any months instead."""
+    epochs: Annotated[int, Field(ge=1)] = 30
+    """Most passes over the training months."""
+    patience: Annotated[int, Field(ge=1)] = 5
+    """Stop after this many epochs with no better validation loss."""
+    validation: Annotated[float, Field(gt=0, le=0.9)] = 0.2
+    """Last share of the months, which picks the epoch."""
 
-    book: Book = option(
-        "prediction", "Weights in proportion to the prediction, or equal in the outer terciles."
-    )
-    leg: float = option(1.0, "Size of the long leg, and of the short one, as a share of wealth.", gt=0, le=5)
+    book: Weighting = "prediction"
+    """Weights in proportion to the prediction, or equal in the outer terciles."""
+    leg: Annotated[float, Field(gt=0, le=5)] = 1.0
+    """Size of the long leg, and of the short one, as a share of wealth."""
 
     def __post_init__(self) -> None:
         if self.batch_rows is not None and self.loss == "hedge":

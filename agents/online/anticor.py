@@ -1,12 +1,14 @@
 """Anticor: move wealth from recent winners to the losers whose returns have followed theirs."""
 
 from collections.abc import Iterator
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from ...core.compute.kernels import kernel
 from ...core.progress import progress
-from ...core.settings.declaring import option, settings
+from ...core.settings.declaring import settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
 from .absent import filled_relatives
@@ -20,7 +22,8 @@ _PAIRS_PER_BLOCK = 2**22
 class Anticor(Policy):
     """Anticor experts, mixed by wealth: shift weight from winners to the losers that lag them."""
 
-    window: int = option(30, "Experts use windows of 2 to this many bars.", ge=2, le=1000)
+    window: Annotated[int, Field(ge=2, le=1000)] = 30
+    """Experts use windows of 2 to this many bars."""
 
     def plan(self, scenario: Scenario) -> Plan:
         portfolios, log_wealth = np.empty(scenario.market.relatives.shape), np.zeros(self.window - 1)
@@ -31,7 +34,7 @@ class Anticor(Policy):
 
 @settings
 class Anticor2(Anticor):
-    """Anticor on Anticor: a second panel of experts trades the first panel's as if they were assets."""
+    """Anticor on Anticor: a second grid of experts trades the first grid's as if they were assets."""
 
     def plan(self, scenario: Scenario) -> Plan:
         portfolios, log_wealth = np.empty(scenario.market.relatives.shape), np.zeros(self.window - 1)
@@ -49,7 +52,7 @@ def _run_experts(
     name: str, scenario: Scenario, window: int, *, drift: bool
 ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
     """Blocks of days, with the experts' portfolios at each close and their growth up to it."""
-    relatives, listed = filled_relatives(scenario.market).copy(), scenario.market.listed.copy()
+    relatives, listed = filled_relatives(scenario.market).copy(), scenario.market.investable.copy()
     (bars, assets), logs = relatives.shape, np.log(relatives)
     experts, size = np.zeros((window - 1, assets)), max(_PAIRS_PER_BLOCK // (window * (assets + 30) ** 2), 1)
     with progress(name, bars) as advance:

@@ -3,10 +3,13 @@
 Row t of a kernel's result is the portfolio chosen at close t. Each step works on the assets listed then.
 """
 
+from typing import Annotated
+
 import numpy as np
+from pydantic import Field
 
 from ...core.compute.kernels import kernel
-from ...core.settings.declaring import option, settings
+from ...core.settings.declaring import settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
 from .absent import filled_relatives
@@ -19,7 +22,8 @@ _SAME = 1e-12
 class PAMR(Policy):
     """Passive-aggressive mean reversion: the nearest portfolio that would have earned at most epsilon today."""
 
-    epsilon: float = option(0.5, "The gross return above which it moves.", ge=0)
+    epsilon: Annotated[float, Field(ge=0)] = 0.5
+    """The gross return above which it moves."""
 
     @property
     def slack(self) -> float:
@@ -27,7 +31,9 @@ class PAMR(Policy):
 
     def plan(self, scenario: Scenario) -> Plan:
         market = scenario.market
-        portfolios = _passive_aggressive(filled_relatives(market), market.listed, self.epsilon, self.slack)
+        portfolios = _passive_aggressive(
+            filled_relatives(market), market.investable, self.epsilon, self.slack
+        )
         return Plan(portfolios[scenario.days])
 
 
@@ -35,7 +41,8 @@ class PAMR(Policy):
 class PAMR2(PAMR):
     """PAMR with a softened step."""
 
-    c: float = option(500.0, "Aggressiveness: the larger, the closer to pamr.", gt=0)
+    c: Annotated[float, Field(gt=0)] = 500.0
+    """Aggressiveness: the larger, the closer to pamr."""
 
     @property
     def slack(self) -> float:
@@ -46,12 +53,14 @@ class PAMR2(PAMR):
 class CWMR(Policy):
     """Confidence-weighted mean reversion: like PAMR, but weights that it is unsure of move most."""
 
-    epsilon: float = option(0.5, "The gross return above which it moves.", ge=0)
-    phi: float = option(2.0, "Confidence, in standard deviations.", ge=0)
+    epsilon: Annotated[float, Field(ge=0)] = 0.5
+    """The gross return above which it moves."""
+    phi: Annotated[float, Field(ge=0)] = 2.0
+    """Confidence, in standard deviations."""
 
     def plan(self, scenario: Scenario) -> Plan:
         market = scenario.market
-        portfolios = _confidence_weighted(filled_relatives(market), market.listed, self.epsilon, self.phi)
+        portfolios = _confidence_weighted(filled_relatives(market), market.investable, self.epsilon, self.phi)
         return Plan(portfolios[scenario.days])
 
 
@@ -59,26 +68,30 @@ class CWMR(Policy):
 class OLMAR(Policy):
     """Moving-average reversion: buy what lies furthest below its average price."""
 
-    window: int = option(5, "Prices in the average.", ge=2)
-    epsilon: float = option(10.0, "The forecast gross return below which it moves.", ge=0)
+    window: Annotated[int, Field(ge=2)] = 5
+    """Prices in the average."""
+    epsilon: Annotated[float, Field(ge=0)] = 10.0
+    """The forecast gross return below which it moves."""
 
     def plan(self, scenario: Scenario) -> Plan:
         market = scenario.market
         forecasts = _moving_average(filled_relatives(market), self.window)
-        return Plan(_follow(forecasts, market.listed, self.epsilon)[scenario.days])
+        return Plan(_follow(forecasts, market.investable, self.epsilon)[scenario.days])
 
 
 @settings
 class OLMAR2(Policy):
     """OLMAR with an exponential average."""
 
-    alpha: float = option(0.5, "Weight of the latest price in the average.", gt=0, lt=1)
-    epsilon: float = option(10.0, "The forecast gross return below which it moves.", ge=0)
+    alpha: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    """Weight of the latest price in the average."""
+    epsilon: Annotated[float, Field(ge=0)] = 10.0
+    """The forecast gross return below which it moves."""
 
     def plan(self, scenario: Scenario) -> Plan:
         market = scenario.market
         forecasts = _exponential_average(filled_relatives(market), self.alpha)
-        return Plan(_follow(forecasts, market.listed, self.epsilon)[scenario.days])
+        return Plan(_follow(forecasts, market.investable, self.epsilon)[scenario.days])
 
 
 @kernel

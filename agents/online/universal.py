@@ -1,12 +1,15 @@
 """Cover's universal portfolio, from a sample of the constant portfolios."""
 
+from typing import Annotated
+
 import numpy as np
 import torch
+from pydantic import Field
 
 from ...core.compute.seeding import asset_streams
 from ...core.errors import SettingError
 from ...core.progress import progress
-from ...core.settings.declaring import option, settings
+from ...core.settings.declaring import settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
 from ..solvers.log_optimal import room_on
@@ -19,13 +22,15 @@ _MOST_DAYS_IN_A_BLOCK = 1024  # Wealth is rescaled between blocks, and must not 
 class UP(Policy):
     """Universal portfolio: all constant portfolios, mixed by the wealth that each has made."""
 
-    samples: int = option(10_000, "Constant portfolios, drawn uniformly.", ge=1)
-    seed: int | None = option(None, "Default: the backtest's seed.", ge=0)
+    samples: Annotated[int, Field(ge=1)] = 10_000
+    """Constant portfolios, drawn uniformly."""
+    seed: Annotated[int | None, Field(ge=0)] = None
+    """Default: the backtest's seed."""
 
     def plan(self, scenario: Scenario) -> Plan:
         market, device = scenario.market, scenario.device
         draws = torch.tensor(self._draws(scenario), device=device).T.contiguous()
-        listed = torch.tensor(market.listed[:-1], dtype=draws.dtype, device=device)
+        listed = torch.tensor(market.investable[:-1], dtype=draws.dtype, device=device)
         returns = torch.tensor(market.relatives[1:], device=device) - 1
 
         portfolios, wealth = torch.empty_like(listed), draws.new_ones((self.samples, 1))

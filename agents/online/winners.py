@@ -4,10 +4,13 @@ Row t of a kernel's result is the portfolio chosen at close t. An asset that is 
 have earned what the portfolio did, so it has neither merit nor blame when it arrives.
 """
 
+from typing import Annotated
+
 import numpy as np
+from pydantic import Field
 
 from ...core.compute.kernels import kernel
-from ...core.settings.declaring import option, settings
+from ...core.settings.declaring import settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
 from ..solvers.simplex import minimise_quadratic
@@ -17,25 +20,29 @@ from ..solvers.simplex import minimise_quadratic
 class EG(Policy):
     """Exponentiated gradient: tilt each day towards the assets that just did best."""
 
-    eta: float = option(0.05, "Learning rate.", ge=0)
+    eta: Annotated[float, Field(ge=0)] = 0.05
+    """Learning rate."""
 
     def plan(self, scenario: Scenario) -> Plan:
         market = scenario.market
-        return Plan(_exponentiated_gradient(market.relatives, market.listed, self.eta)[scenario.days])
+        return Plan(_exponentiated_gradient(market.relatives, market.investable, self.eta)[scenario.days])
 
 
 @settings
 class ONS(Policy):
     """Online Newton step: follow log wealth's gradient, scaled by its curvature."""
 
-    beta: float = option(1.0, "Weight of curvature against gradient.", gt=0)
-    delta: float = option(0.125, "Step size.", gt=0)
-    eta: float = option(0.0, "Share mixed in from equal weights.", ge=0, le=1)
+    beta: Annotated[float, Field(gt=0)] = 1.0
+    """Weight of curvature against gradient."""
+    delta: Annotated[float, Field(gt=0)] = 0.125
+    """Step size."""
+    eta: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """Share mixed in from equal weights."""
 
     def plan(self, scenario: Scenario) -> Plan:
         market = scenario.market
         step = self.delta * (1 + 1 / self.beta)
-        return Plan(_online_newton_step(market.relatives, market.listed, step, self.eta)[scenario.days])
+        return Plan(_online_newton_step(market.relatives, market.investable, step, self.eta)[scenario.days])
 
 
 @kernel

@@ -1,15 +1,16 @@
 """One portfolio fitted by a stock optimiser: the rivals of the quality-diversity paper."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from ...core.errors import SettingError
 from ...core.progress import progress
-from ...core.settings.declaring import option, settings
+from ...core.settings.declaring import settings
 from .member_shares import sparse_weights
 from .quality import TrackingError
 from .sample import Sample
@@ -36,11 +37,12 @@ class OptimisedTracker(IterativeTracker):
 
     optimiser: Literal[
         "sgd", "adam", "adamw", "adamax", "nadam", "radam", "rmsprop", "adagrad", "rprop", "cma-es"
-    ] = option("rprop", "sgd, adam, adamw, adamax, nadam, radam, rmsprop, adagrad, rprop or cma-es.")
-    learning_rate: float | None = option(
-        None, "The rate, or CMA-ES's first step. Default: chosen on the validation slice.", gt=0, le=1e3
-    )
-    population: int = option(64, "CMA-ES's portfolios in each generation.", ge=4)
+    ] = "rprop"
+    """sgd, adam, adamw, adamax, nadam, radam, rmsprop, adagrad, rprop or cma-es."""
+    learning_rate: Annotated[float | None, Field(gt=0, le=1e3)] = None
+    """The rate, or CMA-ES's first step. Default: chosen on the validation slice."""
+    population: Annotated[int, Field(ge=4)] = 64
+    """CMA-ES's portfolios in each generation."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

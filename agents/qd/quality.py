@@ -40,7 +40,7 @@ class EnvReward:
 
     def __init__(self, sample: Sample, reward: Any) -> None:
         self._scenario = sample.scenario.but(first=sample.first, last=sample.last)
-        self._columns = self._scenario.broker.rows(sample.columns)
+        self._columns = self._scenario.simulator.rows(sample.columns)
         self._reward, self._rng = Reward(reward), np.random.default_rng(self._scenario.seed)
         self._episodes = Lanes(self._scenario, min(_EPISODE, len(self._scenario.days)))
         self._spread: Tensor | None = None

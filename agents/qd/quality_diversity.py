@@ -1,16 +1,17 @@
 """The quality-diversity generator as a policy."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from ...core.compute.memory import require_memory
 from ...core.compute.seeding import seeded
 from ...core.errors import SettingError
 from ...core.progress import progress
-from ...core.settings.declaring import option, settings
+from ...core.settings.declaring import settings
 from ...core.settings.layers import Layers, weights_in
 from .generator import NOISE, Generator
 from .member_shares import BY_RESIDUALS, Combination, largest_correlations, member_shares, sparse_weights
@@ -38,26 +39,30 @@ _PUBLISHED = {
 class QualityDiversity(IterativeTracker):
     """A sparse tracker of the benchmark: an ensemble of generated portfolios, each good and unlike the rest."""
 
-    reward: Any = option(TRACKING_ERROR, "The quality term: any differentiable reward.")
-    population: int = option(64, "Portfolios in each generation.", ge=2)
-    layers: Layers = option((64, 128), "Widths of the decoder's hidden layers, as in 64-128.")
-    output_gain: float = option(0.01, "Size of the last layer's first weights.", gt=0)
-    link: Literal["sparsemax", "softmax"] = option("sparsemax", "From logits to weights, in training.")
-    dropout: float = option(0.0, "Share of logits that are zeroed in training.", ge=0, lt=1)
-    days_kept: float = option(
-        0.25, "Share of bars that each member is judged on in a generation.", gt=0, le=1
-    )
-    loss: Literal["sum", "product", "log-product"] = option(
-        "sum", "sum: log error + diversity x correlation. product: error x correlation. Or the log of that."
-    )
-    diversity: float = option(0.3, "Weight of the members' largest correlation in the sum.", ge=0)
-    learning_rate: float = option(2e-4, "AdamW's learning rate.", gt=0)
-    combine: Combination = option(
-        "logits", "The mean of logits or of weights; or inverse-variance, correlation or min-variance."
-    )
-    live: int | None = option(
-        None, "Combine the members afresh at each decision, from this many bars. Default: once.", ge=3
-    )
+    reward: Any = TRACKING_ERROR
+    """The quality term: any differentiable reward."""
+    population: Annotated[int, Field(ge=2)] = 64
+    """Portfolios in each generation."""
+    layers: Layers = (64, 128)
+    """Widths of the decoder's hidden layers, as in 64-128."""
+    output_gain: Annotated[float, Field(gt=0)] = 0.01
+    """Size of the last layer's first weights."""
+    link: Literal["sparsemax", "softmax"] = "sparsemax"
+    """From logits to weights, in training."""
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """Share of logits that are zeroed in training."""
+    days_kept: Annotated[float, Field(gt=0, le=1)] = 0.25
+    """Share of bars that each member is judged on in a generation."""
+    loss: Literal["sum", "product", "log-product"] = "sum"
+    """sum: log error + diversity x correlation. product: error x correlation. Or the log of that."""
+    diversity: Annotated[float, Field(ge=0)] = 0.3
+    """Weight of the members' largest correlation in the sum."""
+    learning_rate: Annotated[float, Field(gt=0)] = 2e-4
+    """AdamW's learning rate."""
+    combine: Combination = "logits"
+    """The mean of logits or of weights; or inverse-variance, correlation or min-variance."""
+    live: Annotated[int | None, Field(ge=3)] = None
+    """Combine the members afresh at each decision, from this many bars. Default: once."""
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"published": _PUBLISHED}
 

@@ -1,11 +1,12 @@
 """What all trackers share: the cap on holdings, refitting, and choosing on a validation slice."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
-from ...core.settings.declaring import option, settings
+from ...core.settings.declaring import settings
 from ...core.settings.shared import Schedule
 from ...envs import Scenario
 from ..policy import Policy
@@ -26,12 +27,14 @@ class Solution(NamedTuple):
 class Tracker(Policy):
     """Fits long-only weights whose returns follow the benchmark's."""
 
-    holdings: int | None = option(None, "Most assets to hold. Default: no cap.", ge=1)
-    recency: float = option(2.0, "The t-th bar of training weighs t to this power; 0 for equal.", ge=0, le=8)
-    refit: Schedule | int | None = option(
-        None, "Fit again: monthly, quarterly, yearly, or every so many bars. Default: never."
-    )
-    window: int | None = option(None, "Learn from only this many of the latest bars. Default: all.", ge=10)
+    holdings: Annotated[int | None, Field(ge=1)] = None
+    """Most assets to hold. Default: no cap."""
+    recency: Annotated[float, Field(ge=0, le=8)] = 2.0
+    """The t-th bar of training weighs t to this power; 0 for equal."""
+    refit: Schedule | int | None = None
+    """Fit again: monthly, quarterly, yearly, or every so many bars. Default: never."""
+    window: Annotated[int | None, Field(ge=10)] = None
+    """Learn from only this many of the latest bars. Default: all."""
 
     kept_in_pruning: ClassVar[float] = 0.5
 
@@ -60,11 +63,10 @@ class Tracker(Policy):
 class IterativeTracker(Tracker):
     """A tracker that stops early, before it fits the noise of its training."""
 
-    steps: int = option(300, "Most iterations.", ge=1)
-    validation: float = option(
-        0.2,
-        "Last share of training, on which the iteration is chosen before a refit on all. 0: the last iteration.",
-        ge=0,
-        le=0.9,
-    )
-    shortfall: bool = option(False, "Count only the errors of bars on which the benchmark did better.")
+    steps: Annotated[int, Field(ge=1)] = 300
+    """Most iterations."""
+    validation: Annotated[float, Field(ge=0, le=0.9)] = 0.2
+    """Last share of training, on which the iteration is chosen before a refit on all. 0: the last
+    iteration."""
+    shortfall: bool = False
+    """Count only the errors of bars on which the benchmark did better."""

@@ -2,15 +2,16 @@
 
 from collections import deque
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from ...core.compute.cuda_graphs import Graphed, set_learning_rate
 from ...core.errors import FoliogymError, PluginError
-from ...core.settings.declaring import option, settings
+from ...core.settings.declaring import settings
 from ...envs import BatchedEnv
 from .learner import Learner
 from .networks import make_network
@@ -21,9 +22,12 @@ from .trainer import Trainer
 class DirectAgent(Learner):
     """PPO's network, trained by back-propagating the reward through the ledger, costs included."""
 
-    learning_rate: float = option(3e-3, "Adam's learning rate.", gt=0)
-    lanes: int = option(256, "Episodes that run side by side.", ge=1)
-    rollout_steps: int = option(16, "Decisions that each gradient reaches back over.", ge=1)
+    learning_rate: Annotated[float, Field(gt=0)] = 3e-3
+    """Adam's learning rate."""
+    lanes: Annotated[int, Field(ge=1)] = 256
+    """Episodes that run side by side."""
+    rollout_steps: Annotated[int, Field(ge=1)] = 16
+    """Decisions that each gradient reaches back over."""
 
     def trainer(self, env: BatchedEnv) -> Trainer:
         return DirectTrainer(self, env)

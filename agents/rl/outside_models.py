@@ -12,7 +12,7 @@ from torch import Tensor
 from ...core.errors import SettingError
 from ...core.notes import note
 from ...core.plugins.records import name_of
-from ...core.plugins.registry import blame
+from ...core.plugins.registry import plugin_errors
 from ...envs.interface import Interface, ObservationSpace
 from ...markets import Market
 from ...markets.calendar import require_same_bars
@@ -70,7 +70,7 @@ class ModelPolicy(Agent):
         def act(observations: Tensor) -> Tensor:
             nonlocal memory
             observation = observations[0].cpu().numpy()
-            with blame("policy", name_of(self.model)):
+            with plugin_errors("policy", name_of(self.model)):
                 if normaliser is not None:
                     observation = normaliser.normalize_obs(observation)
                 if self._carries_state:

@@ -1,10 +1,11 @@
 """A2C, SAC, TD3 and DDPG: Stable-Baselines3's own, with our network as their actor."""
 
 import math
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import torch
+from pydantic import Field
 from stable_baselines3 import A2C, DDPG, SAC, TD3
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize
@@ -13,7 +14,7 @@ from stable_baselines3.td3.policies import TD3Policy
 from torch import Tensor, nn
 
 from ...core.settings.agents import ActorCriticSettings, OnPolicySettings
-from ...core.settings.declaring import option, settings
+from ...core.settings.declaring import settings
 from ...envs import BatchedEnv
 from ...envs.sb3_env import PortfolioVecEnv
 from .learner import Learner
@@ -62,8 +63,10 @@ def _wrapped(settings: ActorCriticSettings, env: BatchedEnv) -> VecEnvWrapper:
 class A2CAgent(OnPolicySettings, Learner):
     """Advantage actor-critic."""
 
-    lanes: int = option(256, "Episodes that run side by side.", ge=1)
-    rollout_steps: int = option(8, "Steps of each lane between updates.", ge=1)
+    lanes: Annotated[int, Field(ge=1)] = 256
+    """Episodes that run side by side."""
+    rollout_steps: Annotated[int, Field(ge=1)] = 8
+    """Steps of each lane between updates."""
 
     def trainer(self, env: BatchedEnv) -> Trainer:
         model: Any = A2C(
@@ -94,14 +97,18 @@ class _LogDeviation(nn.Module):
 class OffPolicyAgent(ActorCriticSettings, Learner):
     """What the algorithms with a replay buffer share. Their critic is a dense network."""
 
-    steps: int = option(100_000, "Environment steps to train for.", ge=1)
-    checkpoint_every: int = option(8192, "Steps between validations and checkpoints.", ge=1)
-    lanes: int = option(64, "Episodes that run side by side.", ge=1)
-    rollout_steps: int = option(
-        4, "Steps of each lane between updates, and gradient steps in an update.", ge=1
-    )
-    learning_rate: float = option(1e-3, "Adam's learning rate.", gt=0)
-    batch_size: int = option(256, "Steps in a minibatch.", ge=1)
+    steps: Annotated[int, Field(ge=1)] = 100_000
+    """Environment steps to train for."""
+    checkpoint_every: Annotated[int, Field(ge=1)] = 8192
+    """Steps between validations and checkpoints."""
+    lanes: Annotated[int, Field(ge=1)] = 64
+    """Episodes that run side by side."""
+    rollout_steps: Annotated[int, Field(ge=1)] = 4
+    """Steps of each lane between updates, and gradient steps in an update."""
+    learning_rate: Annotated[float, Field(gt=0)] = 1e-3
+    """Adam's learning rate."""
+    batch_size: Annotated[int, Field(ge=1)] = 256
+    """Steps in a minibatch."""
 
     algorithm: ClassVar[Any]
 
@@ -141,7 +148,8 @@ class OffPolicyAgent(ActorCriticSettings, Learner):
 class SACAgent(OffPolicyAgent):
     """Soft actor-critic."""
 
-    entropy_weight: float = option(0.001, "Weight of the entropy bonus.", ge=0)
+    entropy_weight: Annotated[float, Field(ge=0)] = 0.001
+    """Weight of the entropy bonus."""
 
     algorithm: ClassVar[Any] = SAC
 

@@ -57,8 +57,8 @@ class Validator:
         played = starts + np.arange(self._steps)[:, None]
         scored = (played >= firsts) & (played < np.append(firsts[1:], decisions))
         self._scored, self._starts = (
-            scenario.broker.rows(np.flatnonzero(scored)),
-            scenario.broker.rows(starts),
+            scenario.simulator.rows(np.flatnonzero(scored)),
+            scenario.simulator.rows(starts),
         )
         self._env = BatchedEnv(scenario, interface, len(starts), reward)
         self._years = (scenario.last - scenario.first) / scenario.periods_per_year

@@ -43,7 +43,7 @@ class Registry:
             module, attribute = self.built_in[name].split(":")
             return getattr(importlib.import_module(module, self._package), attribute)
         for entry in _entry_points(self._group).select(name=name):
-            with blame(self.kind, name):
+            with plugin_errors(self.kind, name):
                 return entry.load()
         raise unknown(self.kind, name, self.names())
 
@@ -54,7 +54,7 @@ class Registry:
         if not is_file_spec(spec) and spec.partition(":")[0] not in self.installed():
             return spec
         name, plugin, values = self.resolve(spec)
-        with blame(self.kind, name):
+        with plugin_errors(self.kind, name):
             return describe(configured(plugin, values)) | {"name": name}
 
     def resolve(self, spec: str) -> tuple[str, Any, dict[str, Any]]:
@@ -93,7 +93,7 @@ def with_settings(spec: str, values: Mapping[str, Any]) -> str:
 
 
 @contextmanager
-def blame(kind: str, name: str) -> Iterator[None]:
+def plugin_errors(kind: str, name: str) -> Iterator[None]:
     """Turn a crash inside a user's code into an error that names the plug-in and the line."""
     try:
         yield
@@ -124,7 +124,7 @@ def _load_from_file(kind: str, path: Path, name: str | None) -> Any:
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     imported = set(sys.modules)
-    with blame(kind, name):
+    with plugin_errors(kind, name):
         spec.loader.exec_module(module)
     # Worker processes cannot import it by name, so its code travels with their jobs.
     import cloudpickle

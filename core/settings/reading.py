@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
-from .declaring import option, settings
+from .declaring import settings
 from .shared import Names
 
 ROLES = (
@@ -46,39 +46,29 @@ def _check_encoding(name: str) -> str:
 class Reading:
     """Each field is a flag, a TOML key and a keyword of `load_market`, and is kept in saved runs."""
 
-    values: Literal["prices", "returns", "percent-returns", "log-returns", "relatives"] | None = option(
-        None,
-        "What the data holds: prices (the default), returns (0.01), percent-returns (1.0), log-returns "
-        "or relatives (1.01).",
-    )
-    columns: Annotated[Names, BeforeValidator(_read_roles), AfterValidator(_check_columns)] | None = option(
-        None,
-        "Which column is which: asset=Stkcd,date=Trddt,close=Clsprc. Or names for all of them, in order: "
-        "date,open,high,low,close. Write _ for none.",
-    )
-    jumps: Literal["real", "splits"] | None = option(
-        None,
-        "For prices that jump by a whole ratio: real counts the jumps as returns, and splits takes them out.",
-    )
-    date_order: Literal["dmy", "mdy", "ymd"] | None = option(
-        None, "dmy, mdy or ymd, for dates such as 01/02/2020 where the file does not show which."
-    )
-    decimal: Literal["point", "comma"] | None = option(
-        None, "point or comma, for numbers such as 1,234 where the file does not show which."
-    )
-    encoding: Annotated[str, AfterValidator(_check_encoding)] | None = option(
-        None, "The text's encoding, such as gbk, if it is not UTF-8, UTF-16 or Windows-1252."
-    )
-    wide: bool = option(False, "Take every column for an asset, even if they look like one asset's bars.")
-    sheet: str | None = option(None, "The sheet to read, if a workbook has several tables.")
-    slow_dates: Literal["period-end", "as-written"] | None = option(
-        None,
-        "For a slower series among faster ones, dated at the start of each period: period-end moves each "
-        "value to when its period ended; as-written says that it was known on its date.",
-    )
-    stale: Names | None = option(
-        None, "Assets whose gaps were filled with the last price. They are not traded on repeated prices."
-    )
+    values: Literal["prices", "returns", "percent-returns", "log-returns", "relatives"] | None = None
+    """What the data holds: prices (the default), returns (0.01), percent-returns (1.0), log-returns or
+    relatives (1.01)."""
+    columns: Annotated[Names, BeforeValidator(_read_roles), AfterValidator(_check_columns)] | None = None
+    """Which column is which: asset=Stkcd,date=Trddt,close=Clsprc. Or names for all of them, in order:
+    date,open,high,low,close. Write _ for none."""
+    jumps: Literal["real", "splits"] | None = None
+    """For prices that jump by a whole ratio: real counts the jumps as returns, and splits takes them out."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """dmy, mdy or ymd, for dates such as 01/02/2020 where the file does not show which."""
+    decimal: Literal["point", "comma"] | None = None
+    """point or comma, for numbers such as 1,234 where the file does not show which."""
+    encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
+    """The text's encoding, such as gbk, if it is not UTF-8, UTF-16 or Windows-1252."""
+    wide: bool = False
+    """Take every column for an asset, even if they look like one asset's bars."""
+    sheet: str | None = None
+    """The sheet to read, if a workbook has several tables."""
+    slow_dates: Literal["period-end", "as-written"] | None = None
+    """For a slower series among faster ones, dated at the start of each period: period-end moves each value
+    to when its period ended; as-written says that it was known on its date."""
+    stale: Names | None = None
+    """Assets whose gaps were filled with the last price. They are not traded on repeated prices."""
 
     @property
     def roles(self) -> dict[str, str]:

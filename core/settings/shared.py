@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from .declaring import option, settings
+from .declaring import settings
 from .units import ANNUAL_RATE, COST, WEIGHT
 
 
@@ -54,53 +54,46 @@ USUAL_GROSS_EXPOSURE, MOST_GROSS_EXPOSURE = 4.0, 20.0
 class DataSettings:
     """Which prices to use."""
 
-    data: str | None = option(
-        None,
-        "Prices: files, a folder, a pattern, olps:NAME or synthetic:NAME. Default: 20 US stocks, 1990-2022, that come with skfolio.",
-    )
-    assets: Names | None = option(None, "Assets to trade, separated by commas. Default: all.")
+    data: str | None = None
+    """Prices: files, a folder, a pattern, olps:NAME or synthetic:NAME. Default: 20 US stocks, 1990-2022, that
+    come with skfolio."""
+    assets: Names | None = None
+    """Assets to trade, separated by commas. Default: all."""
 
 
 @settings
 class Window:
     """The days whose returns are earned. The first decision falls on the close before."""
 
-    start: Day = option(None, "First day whose return is earned.")
-    end: Day = option(None, "Last day whose return is earned.")
+    start: Day = None
+    """First day whose return is earned."""
+    end: Day = None
+    """Last day whose return is earned."""
 
 
 @settings
 class Terms:
     """The terms of trading, the same for every policy."""
 
-    benchmark: str | dict[str, float] = option(
-        "equal", "equal, dragon, a ticker, weights (SPY=0.6,AGG=0.4) or outside prices (FILE:COLUMN)."
-    )
-    cost_bps: Annotated[PerAsset, COST.validator()] = option(
-        DEFAULT_COST_BPS, "Basis points paid on each unit bought or sold: a number, or SPY=1,EEM=8,*=5."
-    )
-    lag: int = option(0, "Bars between a decision and its trade.", ge=0, le=10_000)
-    rebalance: Schedule | int = option(
-        "daily", "daily (every bar), weekly, monthly, quarterly, yearly, or a number of bars."
-    )
-    cash_rate: Annotated[float | str | None, ANNUAL_RATE.validator()] = option(
-        None,
-        "Annual rate on cash (0.02 or 2%), a ticker or FILE:COLUMN. Default: 0, or the Dragon's cash leg.",
-    )
-    cash_unit: CashUnit | None = option(
-        None,
-        "What the series in --cash-rate holds: annual rates in percent or as a fraction, a return per row "
-        "(returns or percent-returns), or a fund's prices.",
-    )
-    borrow_fee: Annotated[float, Field(ge=0, le=1), ANNUAL_RATE.validator()] = option(
-        0.0, "Annual fee on short positions (0.01 or 1%)."
-    )
-    min_weight: Annotated[PerAsset | None, WEIGHT.validator()] = option(
-        None, "Least weight after a trade: a number, or SPY=0.1,*=0."
-    )
-    max_weight: Annotated[PerAsset | None, WEIGHT.validator()] = option(
-        None, "Most weight after a trade: a number, or SPY=0.5,*=0.2."
-    )
+    benchmark: str | dict[str, float] = "equal"
+    """equal, dragon, a ticker, weights (SPY=0.6,AGG=0.4) or outside prices (FILE:COLUMN)."""
+    cost_bps: Annotated[PerAsset, COST.validator()] = DEFAULT_COST_BPS
+    """Basis points paid on each unit bought or sold: a number, or SPY=1,EEM=8,*=5."""
+    lag: Annotated[int, Field(ge=0, le=10_000)] = 0
+    """Bars between a decision and its trade."""
+    rebalance: Schedule | int = "daily"
+    """daily (every bar), weekly, monthly, quarterly, yearly, or a number of bars."""
+    cash_rate: Annotated[float | str | None, ANNUAL_RATE.validator()] = None
+    """Annual rate on cash (0.02 or 2%), a ticker or FILE:COLUMN. Default: 0, or the Dragon's cash leg."""
+    cash_unit: CashUnit | None = None
+    """What the series in --cash-rate holds: annual rates in percent or as a fraction, a return per row
+    (returns or percent-returns), or a fund's prices."""
+    borrow_fee: Annotated[float, Field(ge=0, le=1), ANNUAL_RATE.validator()] = 0.0
+    """Annual fee on short positions (0.01 or 1%)."""
+    min_weight: Annotated[PerAsset | None, WEIGHT.validator()] = None
+    """Least weight after a trade: a number, or SPY=0.1,*=0."""
+    max_weight: Annotated[PerAsset | None, WEIGHT.validator()] = None
+    """Most weight after a trade: a number, or SPY=0.5,*=0.2."""
 
     @property
     def trades_each_bar_at_once(self) -> bool:
@@ -111,24 +104,25 @@ class Terms:
 class Runtime:
     """Where the work runs, and its randomness."""
 
-    seed: int = option(0, "Seed of all randomness.", ge=0, lt=2**31)
-    device: Annotated[str, BeforeValidator(str)] = option(
-        "auto", "cpu, cuda, cuda:N, or auto for the one that suits the job."
-    )
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """Seed of all randomness."""
+    device: Annotated[str, BeforeValidator(str)] = "auto"
+    """cpu, cuda, cuda:N, or auto for the one that suits the job."""
 
 
 @settings
 class Cluster:
     """Where seeds, folds and trials run."""
 
-    cluster: str | None = option(None, "Address of a Dask scheduler (tcp://HOST:8786). Default: local cores.")
+    cluster: str | None = None
+    """Address of a Dask scheduler (tcp://HOST:8786). Default: local cores."""
 
 
 @settings
 class Tuned:
     """What a search for settings has used up. The file that `foliogym tune` writes sets both."""
 
-    trials: int = option(
-        0, "Variants that were tried before these, which the verdict counts as luck's chances.", ge=0
-    )
-    tuned_until: Day = option(None, "Last day that the choice of settings saw. A test starts after it.")
+    trials: Annotated[int, Field(ge=0)] = 0
+    """Variants that were tried before these, which the verdict counts as luck's chances."""
+    tuned_until: Day = None
+    """Last day that the choice of settings saw. A test starts after it."""

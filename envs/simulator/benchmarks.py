@@ -15,7 +15,7 @@ from ...core.settings.units import WEIGHT
 from ...markets import Market
 from ...markets.series import refuse_jumps
 from .outside_series import OutsideSeries, aligned, first_row_of
-from .simulator import Book, Broker
+from .simulator import Book, Simulator
 
 # Each leg's tradable fund comes first, then its name in the Dragon study's index data.
 _DRAGON_CASH = ("BIL", "CSH")
@@ -74,29 +74,34 @@ def equal_weights(eligible: np.ndarray) -> np.ndarray:
 
 
 class BenchmarkBook:
-    """A benchmark on the policies' terms: the same costs, lag and schedule, but no weight limits."""
+    """A benchmark on the policies' terms: the same costs, lag and schedule, but no weight constraints."""
 
     def __init__(
-        self, benchmark: Benchmark, broker: Broker, terms: Terms, days: np.ndarray, cash_index: np.ndarray
+        self,
+        benchmark: Benchmark,
+        simulator: Simulator,
+        terms: Terms,
+        days: np.ndarray,
+        cash_index: np.ndarray,
     ) -> None:
         self.name = benchmark.name
-        self.market = market = broker.market
+        self.market = market = simulator.market
         self.book: Book | None = None
         self.shorts = any(weight < 0 for weight in (benchmark.weights or {}).values())
         self._benchmark = benchmark
         if benchmark.series is not None:
-            self._prices = aligned(benchmark.series, f"The benchmark {self.name}", market, broker.first)
-            prices = torch.tensor(self._prices[broker.first :], device=broker.device)
+            self._prices = aligned(benchmark.series, f"The benchmark {self.name}", market, simulator.first)
+            prices = torch.tensor(self._prices[simulator.first :], device=simulator.device)
             self.growth = prices[1:] / prices[:-1]
             return
 
         if benchmark.weights is not None:
             self.market = market.select(list(benchmark.weights))
-            self._require_members(broker.first)
-        if broker.limits is not None or self.market is not market:
+            self._require_members(simulator.first)
+        if simulator.constraints is not None or self.market is not market:
             unlimited = replace(terms, min_weight=None, max_weight=None)
-            broker = Broker(self.market, unlimited, broker.first, cash_index, broker.device)
-        self.book = broker.replay(days + terms.lag, self._targets(days))
+            simulator = Simulator(self.market, unlimited, simulator.first, cash_index, simulator.device)
+        self.book = simulator.replay(days + terms.lag, self._targets(days))
         self.growth = self.book.growth
 
     @cached_property
@@ -110,7 +115,7 @@ class BenchmarkBook:
     def _targets(self, days: np.ndarray) -> np.ndarray:
         weights, assets = self._benchmark.weights, len(self.market.assets)
         if weights is None and not self.market.complete:
-            return equal_weights(self.market.listed[days])
+            return equal_weights(self.market.in_benchmark[days])
         return np.broadcast_to(
             list(weights.values()) if weights else np.full(assets, 1 / assets), (len(days), assets)
         )

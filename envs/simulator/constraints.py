@@ -1,4 +1,4 @@
-"""Limits on weights, and the nearest targets that meet them."""
+"""Constraints on weights, and the nearest targets that meet them."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,7 +16,7 @@ _SPECK = 1e-3
 """A target below this share of the mean counts as left out."""
 
 
-class Limits(NamedTuple):
+class Constraints(NamedTuple):
     least: Tensor
     """NaN where there is no minimum."""
     most: Tensor
@@ -51,7 +51,7 @@ def per_asset(setting: PerAsset | None, market: Market, default: float, option: 
     return np.full(len(market.assets), default if setting is None else setting, dtype=float)
 
 
-def read_limits(terms: Terms, market: Market, device: torch.device) -> Limits | None:
+def read_constraints(terms: Terms, market: Market, device: torch.device) -> Constraints | None:
     if terms.min_weight is None and terms.max_weight is None:
         return None
     least = per_asset(terms.min_weight, market, np.nan, "--min-weight")
@@ -64,7 +64,7 @@ def read_limits(terms: Terms, market: Market, device: torch.device) -> Limits | 
         raise SettingError(f"--max-weight is below the minimum for {market.assets[crossed.argmax()]}.")
     if np.nansum(least) > 1 + _SLACK:
         raise SettingError(f"--min-weight adds up to {np.nansum(least):.0%} of the book. Lower it.")
-    return Limits(
+    return Constraints(
         torch.tensor(least, device=device),
         torch.tensor(most, device=device),
         float(most.sum()),
@@ -72,21 +72,23 @@ def read_limits(terms: Terms, market: Market, device: torch.device) -> Limits | 
     )
 
 
-def within_limits(targets: Tensor, listed: Tensor | None, limits: Limits | None) -> Tensor:
-    """The nearest targets that meet the limits. Pass no `listed` if all assets are.
+def apply_constraints(targets: Tensor, listed: Tensor | None, constraints: Constraints | None) -> Tensor:
+    """The nearest targets that meet the constraints. Pass no `listed` if all assets are.
 
     What a cap takes off goes to the policy's other choices, or else to cash. Only a limit that demands it
     gives weight to an asset that the policy left out, or turns a position round.
     """
-    if limits is None:
+    if constraints is None:
         return targets
-    least = torch.where(limits.least.isnan(), targets.clamp(max=0), limits.least)
+    least = torch.where(constraints.least.isnan(), targets.clamp(max=0), constraints.least)
     if listed is not None:
         least = torch.where(listed, least, least.clamp(max=0))
     # Solvers and mixtures leave specks of weight on assets that they do not want.
     speck = _SPECK * targets.detach().abs().mean(-1, keepdim=True)
-    demanded = least.clamp(min=0).minimum(limits.most)
-    most = torch.where(targets > speck, limits.most, targets.clamp(demanded, limits.most.maximum(demanded)))
+    demanded = least.clamp(min=0).minimum(constraints.most)
+    most = torch.where(
+        targets > speck, constraints.most, targets.clamp(demanded, constraints.most.maximum(demanded))
+    )
     least = torch.where(
         targets < -speck, least, torch.where(targets < 0, targets.maximum(least), demanded).minimum(most)
     )

@@ -1,4 +1,4 @@
-"""Prices turned into the ledger's spans, between any two closes at once."""
+"""Prices turned into the ledger's periods, between any two closes at once."""
 
 import numpy as np
 import torch
@@ -6,11 +6,11 @@ from torch import Tensor
 
 from ...core.compute.devices import shared_tensor
 from ...markets import Market
-from .ledger import Span
+from .ledger import HoldingPeriod
 
 
-class Spans:
-    """Running totals of a market, from which a span of any length is a few ratios.
+class HoldingPeriods:
+    """Running totals of a market, from which a period of any length is a few ratios.
 
     A delisted position counts as cash and earns what cash does. But nobody knows yet whether its price will
     return, so it stays in the books, unseen, and the move across the gap is booked if it does.
@@ -36,8 +36,8 @@ class Spans:
             fees = borrowed * fee_per_bar / self._cash[1:]
             self._fees_so_far = torch.nn.functional.pad(fees.cumsum(0), (0, 0, 1, 0))
 
-    def between(self, opens: Tensor, closes: Tensor) -> Span:
-        """The spans from the closes of the rows `opens` to those of the rows `closes`."""
+    def between(self, opens: Tensor, closes: Tensor) -> HoldingPeriod:
+        """The periods from the closes of the rows `opens` to those of the rows `closes`."""
         open_prices, cash_at_close = self._prices.index_select(0, opens), self._cash.index_select(0, closes)
         cash = cash_at_close / self._cash.index_select(0, opens)
         value = position = self._prices.index_select(0, closes) / open_prices
@@ -49,7 +49,7 @@ class Spans:
         if self._fees_so_far is not None:
             fees = self._fees_so_far.index_select(0, closes) - self._fees_so_far.index_select(0, opens)
             borrow = (fees * cash_at_close / open_prices).nan_to_num(0)
-        return Span(value - cash, position, cash, borrow)
+        return HoldingPeriod(value - cash, position, cash, borrow)
 
 
 def _valued(market: Market, cash_index: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from ...core.errors import SettingError
 _COST_TOLERANCE = 1e-13
 
 
-class Span(NamedTuple):
+class HoldingPeriod(NamedTuple):
     """What a unit of each holding becomes between two closes."""
 
     excess: Tensor
@@ -26,9 +26,9 @@ class Span(NamedTuple):
     borrow: Tensor | None
     """The fee on a unit sold short."""
 
-    def at(self, rows: Tensor) -> "Span":
+    def at(self, rows: Tensor) -> "HoldingPeriod":
         excess, position, cash, borrow = self
-        return Span(
+        return HoldingPeriod(
             excess.index_select(0, rows),
             position.index_select(0, rows),
             cash.index_select(0, rows),
@@ -71,14 +71,14 @@ def trade(holdings: Tensor, weights: Tensor, fees: Fees) -> tuple[Tensor, Tensor
     return cost, traded
 
 
-def drift(weights: Tensor, span: Span, *, may_ruin: bool) -> tuple[Tensor, Tensor]:
-    """The growth of a book left alone over `span`, and its holdings then. A ruined book has neither."""
-    growth = total(weights * span.excess).add_(span.cash)
-    positions = weights * span.position
+def drift(weights: Tensor, period: HoldingPeriod, *, may_ruin: bool) -> tuple[Tensor, Tensor]:
+    """The growth of a book left alone over `period`, and its holdings then. A ruined book has neither."""
+    growth = total(weights * period.excess).add_(period.cash)
+    positions = weights * period.position
     if not may_ruin:
         return growth, positions.div_(growth)
-    if span.borrow is not None:
-        growth = growth + total(weights.clamp(max=0) * span.borrow)
+    if period.borrow is not None:
+        growth = growth + total(weights.clamp(max=0) * period.borrow)
     return growth.clamp(min=0), positions / torch.where(growth > 0, growth, torch.inf)
 
 

@@ -11,7 +11,7 @@ from ...core.compute.devices import shared_tensor
 from ...core.errors import SettingError
 from ...core.settings.shared import DEFAULT_COST_BPS, Terms
 from ...markets import Market
-from .constraints import per_asset, read_limits, within_limits
+from .constraints import apply_constraints, per_asset, read_constraints
 from .execution import (
     OpenOrders,
     Status,
@@ -21,7 +21,7 @@ from .execution import (
     weights_after_trade,
     weights_with_nothing_frozen,
 )
-from .holding_periods import Spans
+from .holding_periods import HoldingPeriods
 from .ledger import Fees, after_cost, drift, rounds_needed, total, trade
 
 _PIECE_VALUES = 2**16
@@ -39,7 +39,7 @@ class Book(NamedTuple):
     """Trading cost and borrow fee, as a share of wealth."""
 
 
-class Broker:
+class Simulator:
     """Trades a market's assets on given terms, from the close of row `first` to the market's last close."""
 
     def __init__(
@@ -47,8 +47,8 @@ class Broker:
     ) -> None:
         self.market, self.first, self.device = market, first, device
         self._fee_per_bar = terms.borrow_fee and terms.borrow_fee / market.periods_from(first)
-        self.spans = Spans(market, cash_index, self._fee_per_bar, device)
-        self.limits = read_limits(terms, market, device)
+        self.periods = HoldingPeriods(market, cash_index, self._fee_per_bar, device)
+        self.constraints = read_constraints(terms, market, device)
         self.status = None
         """By row; None if every asset always has a price."""
         if not market.complete:
@@ -74,7 +74,7 @@ class Broker:
         fees = self.fees(np.abs(plan).sum(axis=1).max() if may_short else 1)
         after_trades = self.allowed(shared_tensor(plan, self.device), self.rows(trade_rows))
         if self.status is not None and len(plan):
-            chosen = (plan != 0).any(axis=0) | (self.limits is not None)
+            chosen = (plan != 0).any(axis=0) | (self.constraints is not None)
             trade_rows, after_trades = self._executed(trade_rows, after_trades, chosen, fees, may_short)
         bars, assets = len(self.market) - 1 - self.first, len(self.market.assets)
         every_bar = len(trade_rows) == bars
@@ -91,8 +91,8 @@ class Broker:
             lead = min(start, 1)
             rows = np.arange(piece.start - lead, piece.stop) + self.first
             if every_bar:
-                span = self.spans.between(self.rows(rows), self.rows(rows + 1))
-                gross, holdings = drift(weights[piece.start - lead : piece.stop], span, may_ruin=may_ruin)
+                period = self.periods.between(self.rows(rows), self.rows(rows + 1))
+                gross, holdings = drift(weights[piece.start - lead : piece.stop], period, may_ruin=may_ruin)
                 before = holdings[:-1] if lead else _one_later(holdings)
             else:
                 gross, before, held = self._left_alone(rows, trade_rows, after_trades, may_ruin)
@@ -111,14 +111,16 @@ class Broker:
         return Book(growth.squeeze(-1), weights, turnover.squeeze(-1), cost.squeeze(-1))
 
     def allowed(self, targets: Tensor, rows: Tensor) -> Tensor:
-        """The targets of trades at these rows, within the limits."""
-        if self.limits is None:
+        """The targets of trades at these rows, within the constraints."""
+        if self.constraints is None:
             return targets
-        return within_limits(targets, None if self.status is None else self.status.listed[rows], self.limits)
+        return apply_constraints(
+            targets, None if self.status is None else self.status.listed[rows], self.constraints
+        )
 
     def frozen(self, rows: np.ndarray) -> np.ndarray:
         """By row and asset, whether a position could exist and have no price."""
-        return self.spans.can_be_held[rows] & ~self.market.tradable[rows]
+        return self.periods.can_be_held[rows] & ~self.market.tradable[rows]
 
     def fill_rows(self, trade_rows: np.ndarray, assets: np.ndarray | slice = slice(None)) -> list[np.ndarray]:
         """For each trade, the rows before the next at which its open orders in these assets could be filled."""
@@ -133,8 +135,8 @@ class Broker:
     def holdings_at(self, rows: np.ndarray, weights: Tensor) -> Tensor:
         """What a book with these `weights` by bar holds at the closes of `rows`, before any trade."""
         opens = self.rows(np.maximum(rows - 1, self.first))
-        span = self.spans.between(opens, self.rows(rows))
-        holdings = drift(weights[opens - self.first], span, may_ruin=True)[1]
+        period = self.periods.between(opens, self.rows(rows))
+        holdings = drift(weights[opens - self.first], period, may_ruin=True)[1]
         return holdings * (self.rows(rows) > self.first).unsqueeze(-1)
 
     def _left_alone(
@@ -143,9 +145,9 @@ class Broker:
         """Each bar's growth, and its weights before and after any trade, from the last trade's weights."""
         last_trade = np.searchsorted(trade_rows, rows, side="right") - 1
         traded_on = trade_rows[last_trade]
-        span = self.spans.between(self.rows(traded_on.clip(min=self.first)), self.rows(rows + 1))
+        period = self.periods.between(self.rows(traded_on.clip(min=self.first)), self.rows(rows + 1))
         weights = after_trades.index_select(0, self.rows(last_trade))
-        since_trade, holdings = drift(weights, span, may_ruin=may_ruin)
+        since_trade, holdings = drift(weights, period, may_ruin=may_ruin)
         fresh = torch.tensor((traded_on == rows) | (rows == self.first), device=self.device).unsqueeze(-1)
         before = _one_later(holdings)
         return (
@@ -175,7 +177,9 @@ class Broker:
         order = np.argsort(turn := 2 * depth + late, kind="stable")
         for group in np.split(order, np.flatnonzero(np.diff(turn[order])) + 1)[1:]:
             now = self.rows(group)
-            _, holdings = drift(weights[now - 1], self.spans.between(at[now - 1], at[now]), may_ruin=may_ruin)
+            _, holdings = drift(
+                weights[now - 1], self.periods.between(at[now - 1], at[now]), may_ruin=may_ruin
+            )
             if orders is not None and late[group[0]]:
                 before = OpenOrders(*(part[now - 1] for part in orders))
                 weights[now], after = fill(before, holdings, status.at(now), fees)

@@ -22,7 +22,7 @@ def events(
     for label, policy in policies.items():
         targets, trades = plans[label]
         if not market.complete and not policy.hindsight:
-            unlisted = (targets != 0) & ~market.listed[scenario.days]
+            unlisted = (targets != 0) & ~market.investable[scenario.days]
             if (wanted := (unlisted if trades is None else unlisted[trades]).any(axis=0)).any():
                 yield (
                     f"{label} wants {some_of(np.array(market.assets)[wanted], 5)} on days when not listed. "

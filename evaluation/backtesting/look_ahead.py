@@ -12,7 +12,7 @@ import pandas as pd
 from ...agents import Policy
 from ...agents.adapters import CustomPolicy
 from ...core.errors import PluginError
-from ...core.plugins.registry import blame
+from ...core.plugins.registry import plugin_errors
 from ...core.progress import progress
 from ...envs import Scenario
 from ...features.foresight import foresight
@@ -48,7 +48,7 @@ def refuse_peeking(label: str, policy: Policy, scenario: Scenario) -> None:
 
 def policy_leak(label: str, policy: Policy, scenario: Scenario, cuts: int) -> Leak | None:
     def decisions(market: Market) -> np.ndarray:
-        with blame("policy", label):
+        with plugin_errors("policy", label):
             fresh = copy.deepcopy(policy)  # It may keep state from one plan to the next.
         targets, trades = fresh.plan(scenario.but(market=market))
         return targets if trades is None else np.where(trades[:, None], targets, np.inf)

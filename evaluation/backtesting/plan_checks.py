@@ -41,7 +41,7 @@ def checked(label: str, plan: Plan, scenario: Scenario, max_gross: float) -> Pla
             ~np.isfinite(net),
             f"are not numbers, for {some_of(np.array(scenario.market.assets)[~np.isfinite(row)])}",
         )
-    limits = scenario.broker.limits
+    limits = scenario.simulator.constraints
     if shorts and limits is not None and limits.forbid_shorts:
         note(f"{label} wants short positions, which --min-weight forbids.")
     gross = np.abs(targets) @ ones if shorts else net

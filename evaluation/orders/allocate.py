@@ -24,7 +24,7 @@ from ...envs.lanes import Lanes, State
 from ...envs.scenario import scenario_rows
 from ...markets import Market, window_rows
 from ...markets.calendar import day_text, scheduled_rows
-from ...markets.future import standing_still, with_coming_dates
+from ...markets.future import pad_with_last_bar, with_coming_dates
 from ...markets.loading import Data
 from ..backtesting.fitting import gathered
 from ..backtesting.inputs import inherited_market, inherited_terms
@@ -60,7 +60,7 @@ def allocate(market: Data = None, policy: Any = None, *, assets: Any = None, **o
     holdings = _holdings(settings, market)
 
     # A scenario decides only where a trade and a return can follow.
-    extended = standing_still(market, terms.lag + 1)
+    extended = pad_with_last_bar(market, terms.lag + 1)
     first = _entry(label, policy, extended, today, terms, window)
     fit_until = today if window.start is None else first
     entry = today if settings.now else fit_until if policy.needs_fit else first
@@ -83,13 +83,13 @@ def allocate(market: Data = None, policy: Any = None, *, assets: Any = None, **o
         decided_on = int(scheduled_rows(market.dates, first, today + 1, terms.rebalance)[-1])
     held, fresh = drifted if holdings is None else holdings.weights, decided_on == today
     if fresh:  # Under a lag, the orders are for a close whose prices are not known yet.
-        trading = (market.listed if terms.lag else market.tradable)[-1]
+        trading = (market.investable if terms.lag else market.tradable)[-1]
         _note_unpriced(market, ~trading & ((targets != 0) | (holdings is not None and held != 0)))
     else:
         trading = _open_orders(market, decided_on + terms.lag, targets, held)
-    weights = targets * market.listed[-1] if fresh or holdings else drifted
+    weights = targets * market.investable[-1] if fresh or holdings else drifted
     orders = holdings and orders_for(
-        holdings, weights, trading, scenario.broker, market, fractional=settings.fractional, hedge=fresh
+        holdings, weights, trading, scenario.simulator, market, fractional=settings.fractional, hedge=fresh
     )
     return Allocation(
         label,
@@ -133,14 +133,16 @@ def _entry(label: str, policy: Policy, extended: Market, today: int, terms: Term
 
 def _standing(plan: Plan, scenario: Scenario, today: int) -> tuple[np.ndarray, np.ndarray, int]:
     """The last decision's targets, the weights that they have become, and its row."""
-    broker = scenario.broker
+    simulator = scenario.simulator
     trades = np.ones(len(scenario.days), bool) if plan.trades is None else plan.trades
     if not trades.any():
         cash = np.zeros(len(scenario.market.assets))
         return cash, cash, today + 1
     last = np.flatnonzero(trades)[-1:]
-    rows, day = broker.rows(scenario.days[last] + scenario.terms.lag), int(scenario.days[last[0]])
-    targets = broker.allowed(torch.tensor(plan.targets[last], device=scenario.device), rows)[0].cpu().numpy()
+    rows, day = simulator.rows(scenario.days[last] + scenario.terms.lag), int(scenario.days[last[0]])
+    targets = (
+        simulator.allowed(torch.tensor(plan.targets[last], device=scenario.device), rows)[0].cpu().numpy()
+    )
     # That the backtest was once ruined says nothing of the user's account.
     for replayed in (trades, np.arange(len(trades)) == last) if day < today else ():
         if (book := scenario.replay(plan.targets, replayed)).growth.all():

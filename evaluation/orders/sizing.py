@@ -6,7 +6,7 @@ import torch
 
 from ...envs.simulator.execution import weights_after_trade
 from ...envs.simulator.ledger import trade
-from ...envs.simulator.simulator import Broker
+from ...envs.simulator.simulator import Simulator
 from ...markets import Market
 from .holdings import Holdings, require_quotes
 
@@ -17,7 +17,7 @@ def orders_for(
     holdings: Holdings,
     targets: np.ndarray,
     trading: np.ndarray,
-    broker: Broker,
+    simulator: Simulator,
     market: Market,
     *,
     fractional: bool,
@@ -28,8 +28,10 @@ def orders_for(
     Only the assets in the mask `trading` get an order.
     """
     weights, wealth, quotes = holdings
-    fees = broker.fees(max(np.abs(targets).sum(), np.abs(weights).sum()))
-    held, wanted, mask = (torch.tensor(array, device=broker.device) for array in (weights, targets, trading))
+    fees = simulator.fees(max(np.abs(targets).sum(), np.abs(weights).sum()))
+    held, wanted, mask = (
+        torch.tensor(array, device=simulator.device) for array in (weights, targets, trading)
+    )
     # No cash has come in for a position that the user still holds, however long it has had no price.
     after = weights_after_trade(wanted, held, mask, torch.ones_like(mask), fees, hedge=hedge)
     values = wealth * ((1 - trade(held, after, fees)[0]) * after - held).cpu().numpy()
@@ -41,7 +43,9 @@ def orders_for(
         require_quotes(quotes, values != 0, market)
         prices = np.nan_to_num(quotes, nan=1)
         shares = (
-            values / prices if fractional else _whole_shares(values, prices, holdings, targets, rates, broker)
+            values / prices
+            if fractional
+            else _whole_shares(values, prices, holdings, targets, rates, simulator)
         )
         orders["shares"], orders["price"], values = shares, quotes, shares * prices
     costs = rates * np.abs(values)
@@ -54,14 +58,14 @@ def _whole_shares(
     holdings: Holdings,
     targets: np.ndarray,
     rates: np.ndarray,
-    broker: Broker,
+    simulator: Simulator,
 ) -> np.ndarray:
     """The nearest numbers that open no short position, pass no cap, and borrow no more than the targets do."""
     weights, wealth, _ = holdings
     fewest = np.where(targets >= 0, np.ceil(-wealth * weights / prices - 1e-6), -np.inf)
     shares = np.round(values / prices)
-    if broker.limits is not None:
-        room = (wealth - rates @ np.abs(values)) * broker.limits.most.cpu().numpy() - wealth * weights
+    if simulator.constraints is not None:
+        room = (wealth - rates @ np.abs(values)) * simulator.constraints.most.cpu().numpy() - wealth * weights
         shares = np.minimum(shares, np.floor(room / prices + 1e-6))
     shares = np.where(values == 0, 0, np.maximum(shares, fewest))
     spendable = wealth * (1 - weights.sum() - min(1 - targets.sum(), 0) + _DUST)

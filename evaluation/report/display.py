@@ -91,6 +91,6 @@ def describe_terms(result: Result) -> str:
     ]
     if terms.borrow_fee:
         parts.append(f"borrow fee {terms.borrow_fee:.2%}")
-    if scenario.broker.limits is not None:
+    if scenario.simulator.constraints is not None:
         parts.append("with weight limits")
     return ", ".join(parts)

@@ -94,7 +94,7 @@ def _hardly_moves(result: Result, label: str) -> bool:
         return False
     scenario, targets = result.scenario, result.plans[label].targets
     # Listings move even equal weights, so that much does not count.
-    tilts = targets - equal_weights(scenario.market.listed[scenario.days])
+    tilts = targets - equal_weights(scenario.market.investable[scenario.days])
     return len(targets) > 1 and any(
         np.abs(rows - rows.mean(axis=0)).sum(axis=1).mean() / 2 < _STILL for rows in (targets, tilts)
     )

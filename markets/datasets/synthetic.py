@@ -4,14 +4,15 @@ In each, the mean of the next return is `drift + signal`, and a signal fades by 
 """
 
 from dataclasses import replace
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 from scipy.signal import lfilter
 
 from ...core.errors import SettingError, unknown
-from ...core.settings.declaring import build, option, parse_pairs, settings, values_of
+from ...core.settings.declaring import build, parse_pairs, settings, values_of
 from ..market import Market
 
 WARM_UP = 252
@@ -24,14 +25,14 @@ class Process:
 
     name: ClassVar[str] = "noise"
 
-    assets: int = option(8, "Number of assets.", ge=2, le=5000)
-    bars: int = option(
-        6503, "Closes. By default, `train` gets 5,000 days after the features' first year.", ge=2, le=200_000
-    )
-    seed: int = option(0, "Each seed is another path of the same process.", ge=0)
-    noise: float = option(
-        0.01, "Standard deviation of the part of a return that nobody can foresee.", gt=0, le=0.1
-    )
+    assets: Annotated[int, Field(ge=2, le=5000)] = 8
+    """Number of assets."""
+    bars: Annotated[int, Field(ge=2, le=200_000)] = 6503
+    """Closes. By default, `train` gets 5,000 days after the features' first year."""
+    seed: Annotated[int, Field(ge=0)] = 0
+    """Each seed is another path of the same process."""
+    noise: Annotated[float, Field(gt=0, le=0.1)] = 0.01
+    """Standard deviation of the part of a return that nobody can foresee."""
 
     @property
     def drift(self) -> np.ndarray:
@@ -75,8 +76,10 @@ class Trend(Process):
 
     name: ClassVar[str] = "trend"
 
-    persistence: float = option(0.98, "AR(1) coefficient of the hidden mean.", gt=0, lt=1)
-    strength: float = option(0.0015, "Standard deviation of the hidden mean.", gt=0, le=0.05)
+    persistence: Annotated[float, Field(gt=0, lt=1)] = 0.98
+    """AR(1) coefficient of the hidden mean."""
+    strength: Annotated[float, Field(gt=0, le=0.05)] = 0.0015
+    """Standard deviation of the hidden mean."""
 
     @property
     def fading(self) -> float:
@@ -102,7 +105,8 @@ class Reversal(Process):
 
     name: ClassVar[str] = "reversal"
 
-    autocorrelation: float = option(-0.1, "AR(1) coefficient of returns.", gt=-1, lt=1)
+    autocorrelation: Annotated[float, Field(gt=-1, lt=1)] = -0.1
+    """AR(1) coefficient of returns."""
 
     @property
     def fading(self) -> float:
@@ -121,8 +125,10 @@ class Regimes(Process):
 
     name: ClassVar[str] = "regimes"
 
-    strength: float = option(0.003, "Size of the drift.", gt=0, le=0.05)
-    duration: float = option(100, "Mean bars between swaps.", ge=2)
+    strength: Annotated[float, Field(gt=0, le=0.05)] = 0.003
+    """Size of the drift."""
+    duration: Annotated[float, Field(ge=2)] = 100
+    """Mean bars between swaps."""
 
     @property
     def fading(self) -> float:
@@ -154,9 +160,12 @@ class Kelly(Process):
 
     name: ClassVar[str] = "kelly"
 
-    assets: int = option(3, "Number of assets.", ge=2, le=100)
-    bars: int = option(25_253, "Closes. So small an edge takes many to tell from luck.", ge=2, le=50_000)
-    noise: float = option(0.15, "The highest volatility. The lowest is 0.4 times it.", gt=0, le=0.15)
+    assets: Annotated[int, Field(ge=2, le=100)] = 3
+    """Number of assets."""
+    bars: Annotated[int, Field(ge=2, le=50_000)] = 25_253
+    """Closes. So small an edge takes many to tell from luck."""
+    noise: Annotated[float, Field(gt=0, le=0.15)] = 0.15
+    """The highest volatility. The lowest is 0.4 times it."""
 
     @property
     def weights(self) -> np.ndarray:

@@ -42,8 +42,8 @@ class Case:
         self.book = self.scenario.replay(self.targets)
 
     def count(self):
-        broker, periods = self.scenario.broker, self.scenario.periods_per_year
-        allowed = broker.allowed(torch.tensor(self.targets), broker.rows(self.trade_rows)).numpy()
+        simulator, periods = self.scenario.simulator, self.scenario.periods_per_year
+        allowed = simulator.allowed(torch.tensor(self.targets), simulator.rows(self.trade_rows)).numpy()
         return count_shares(
             self.market.close.to_numpy()[FIRST:],
             dict(zip(self.trade_rows - FIRST, allowed, strict=True)),

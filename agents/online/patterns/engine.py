@@ -1,4 +1,4 @@
-"""Running a panel of pattern-matching experts, a block of days at a time."""
+"""Running a grid of pattern-matching experts, a block of days at a time."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ _TIE = 1e-12
 
 
 @dataclass(frozen=True)
-class Panel:
+class ExpertGrid:
     """An expert for each window, level of strictness and risk penalty, and the way to combine them."""
 
     name: str
@@ -51,39 +51,37 @@ class Panel:
 
 
 @torch.no_grad()
-def play(panel: Panel, scenario: Scenario) -> np.ndarray:
-    """The panel's portfolio on each of the scenario's days."""
-    market, device, days = scenario.market, scenario.device, panel.days_to_run(scenario)
+def play(grid: ExpertGrid, scenario: Scenario) -> np.ndarray:
+    """The grid's portfolio on each of the scenario's days."""
+    market, device, days = scenario.market, scenario.device, grid.days_to_run(scenario)
     returns = Returns(torch.tensor(filled_relatives(market) - 1, device=device))
     relatives = torch.tensor(market.relatives, device=device)
     # To an expert that shuns risk, a price that has stopped would look safe.
-    eligible = market.active if any(panel.risks) else market.listed
+    eligible = market.active if any(grid.risks) else market.investable
     listed, first_price = torch.tensor(eligible, device=device), market.tradable.argmax(axis=0)
     born = torch.tensor(first_price, device=device)
 
     portfolios = np.empty((len(days), len(market.assets)))
-    log_wealth = relatives.new_zeros(panel.experts)
-    with progress(panel.name, int((days + 1).sum())) as advance:
-        for block in _blocks(panel, days, len(market.assets), room_on(device)):
+    log_wealth = relatives.new_zeros(grid.experts)
+    with progress(grid.name, int((days + 1).sum())) as advance:
+        for block in _blocks(grid, days, len(market.assets), room_on(device)):
             today = torch.tensor(days[block], device=device)
             ages = torch.where(listed[today], today.unsqueeze(1) - born, -1)
             even = torch.tensor(equal_weights(eligible[days[block]]), device=device)
-            advice = _advice(panel, returns, today, int(days[block][-1]), ages, even)
+            advice = _advice(grid, returns, today, int(days[block][-1]), ages, even)
 
             gains = (advice @ (relatives[today + 1] - 1).unsqueeze(2)).squeeze(2).log1p()
             record = torch.cat([log_wealth.unsqueeze(0), gains]).cumsum(0)
             log_wealth = record[-1]
-            portfolios[block] = (
-                (_votes(record[:-1], panel.top).unsqueeze(1) @ advice).squeeze(1).cpu().numpy()
-            )
+            portfolios[block] = (_votes(record[:-1], grid.top).unsqueeze(1) @ advice).squeeze(1).cpu().numpy()
             advance(int((days[block] + 1).sum()))
     return portfolios[np.searchsorted(days, scenario.days)]
 
 
-def _blocks(panel: Panel, days: np.ndarray, assets: int, room: int) -> Iterator[slice]:
+def _blocks(grid: ExpertGrid, days: np.ndarray, assets: int, room: int) -> Iterator[slice]:
     """Runs of days whose comparisons with the past, and whose portfolios, fit in the room."""
-    portfolios = max(panel.samples * len(panel.risks), max(panel.windows)) * assets
-    compared = (days + 1) * max(len(panel.windows), 4) // 4
+    portfolios = max(grid.samples * len(grid.risks), max(grid.windows)) * assets
+    compared = (days + 1) * max(len(grid.windows), 4) // 4
     start = 0
     while start < len(days):
         ahead = compared[start : start + max(4 * room // portfolios, 1)]
@@ -93,44 +91,42 @@ def _blocks(panel: Panel, days: np.ndarray, assets: int, room: int) -> Iterator[
 
 
 def _advice(
-    panel: Panel, returns: Returns, days: Tensor, last_day: int, ages: Tensor, even: Tensor
+    grid: ExpertGrid, returns: Returns, days: Tensor, last_day: int, ages: Tensor, even: Tensor
 ) -> Tensor:
     """Each expert's portfolio: (days, experts, assets). One with no matches plays `even`."""
-    pool, starts, sizes, history = _samples(panel, returns.by_day, days, last_day, ages)
+    pool, starts, sizes, history = _samples(grid, returns.by_day, days, last_day, ages)
     sizes = sizes * (ages.amax(1, keepdim=True) >= history)
     # Neighbouring experts often take the same days.
     repeats = pad((sizes.diff(dim=1) == 0) & (starts.diff(dim=1) == 0), (1, 0))
     fresh = (sizes > 0) & ~repeats
     day, expert = fresh.nonzero(as_tuple=True)
     allowed = ages[day] >= history[expert].unsqueeze(1)
-    weights, growth = log_optimal(
-        returns, pool, starts[day, expert], sizes[day, expert], allowed, panel.risks
-    )
-    if panel.blend_risks:
+    weights, growth = log_optimal(returns, pool, starts[day, expert], sizes[day, expert], allowed, grid.risks)
+    if grid.blend_risks:
         weights = growth.softmax(1).unsqueeze(1) @ weights
 
     choices = torch.cat([even.unsqueeze(1).expand(-1, weights.shape[1], -1), weights])
     solved = fresh.view(-1).cumsum(0).view_as(fresh) + len(days) - 1
     picks = torch.where(sizes > 0, solved, torch.arange(len(days), device=days.device).unsqueeze(1))
-    return choices.index_select(0, picks.view(-1)).view(len(days), panel.experts, -1)
+    return choices.index_select(0, picks.view(-1)).view(len(days), grid.experts, -1)
 
 
 def _samples(
-    panel: Panel, returns: Tensor, days: Tensor, last_day: int, ages: Tensor
+    grid: ExpertGrid, returns: Tensor, days: Tensor, last_day: int, ages: Tensor
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """A pool of days, each sample's start and size in it, and the bars of history that its assets need."""
     pools = [torch.arange(1, last_day + 1, dtype=torch.int32, device=days.device)]
     starts, sizes, history = [], [], []
     rows = torch.arange(len(days), device=days.device).unsqueeze(1)
-    for window in panel.windows:
-        counts, offset = days.new_zeros((len(days), panel.levels)), sum(map(len, pools))
+    for window in grid.windows:
+        counts, offset = days.new_zeros((len(days), grid.levels)), sum(map(len, pools))
         if last_day > window:
-            ranked, counts = panel.rule(Comparison(returns, days, last_day, window, ages >= window))
+            ranked, counts = grid.rule(Comparison(returns, days, last_day, window, ages >= window))
             pools.append(ranked.view(-1))
         starts.append((offset + rows * (last_day - window)).expand_as(counts))
         sizes.append(counts)
-        history += [window] * panel.levels
-    if panel.whole_history:
+        history += [window] * grid.levels
+    if grid.whole_history:
         starts.append(torch.zeros_like(rows))
         sizes.append((days * (days > 1)).unsqueeze(1))
         history.append(1)

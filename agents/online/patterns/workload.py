@@ -2,7 +2,7 @@
 
 from ....core.errors import SettingError
 from ....envs import Scenario
-from .engine import Panel
+from .engine import ExpertGrid
 
 # Seconds on two CPU cores, rounded from runs on 20 to 269 assets.
 _PER_COMPARISON, _PER_PRODUCT = 1e-8, 5e-11
@@ -11,30 +11,30 @@ _PENALTY_SLOWDOWN, _GPU_SPEED_UP = 1.6, 30
 _MOST_BYTES = 8e9
 
 
-def require_feasible(panel: Panel, scenario: Scenario, max_hours: float) -> None:
+def require_feasible(grid: ExpertGrid, scenario: Scenario, max_hours: float) -> None:
     bars, assets = scenario.market.relatives.shape
-    job = f"{panel.name} on {bars:,} bars of {assets:,} assets"
-    if (seconds := estimated_seconds(panel, scenario)) > 3600 * max_hours:
+    job = f"{grid.name} on {bars:,} bars of {assets:,} assets"
+    if (seconds := estimated_seconds(grid, scenario)) > 3600 * max_hours:
         raise SettingError(
             f"{job} would take about {_duration(seconds)}, as each bar is compared with all before it. "
             "Give it a file with fewer or longer bars, use a strategy that keeps no history (olmar, ons), "
-            f"or allow the time with {panel.name}:max_hours={_rounded(1.5 * seconds / 3600)}."
+            f"or allow the time with {grid.name}:max_hours={_rounded(1.5 * seconds / 3600)}."
         )
     # Blocks of days shrink to fit, but no further than one day.
-    size = 8 * (len(panel.windows) * bars + 4 * (panel.samples * len(panel.risks) + bars) * assets)
+    size = 8 * (len(grid.windows) * bars + 4 * (grid.samples * len(grid.risks) + bars) * assets)
     if size > _MOST_BYTES:
         raise SettingError(
             f"{job} would need about {_rounded(size / 1e9)} GB of memory. Give it fewer bars, assets or experts."
         )
 
 
-def estimated_seconds(panel: Panel, scenario: Scenario) -> float:
-    days, assets = panel.days_to_run(scenario), len(scenario.market.assets)
-    pairs, problems = float(days.sum()), panel.samples * len(panel.risks)
-    problems *= _PENALTY_SLOWDOWN if any(panel.risks) else 1
+def estimated_seconds(grid: ExpertGrid, scenario: Scenario) -> float:
+    days, assets = grid.days_to_run(scenario), len(scenario.market.assets)
+    pairs, problems = float(days.sum()), grid.samples * len(grid.risks)
+    problems *= _PENALTY_SLOWDOWN if any(grid.risks) else 1
     seconds = (
-        pairs * sum(_PER_COMPARISON + _PER_PRODUCT * window * assets for window in panel.windows)
-        + pairs * problems * panel.matched * (_PER_MATCH + _PER_MATCH_AND_ASSET * assets)
+        pairs * sum(_PER_COMPARISON + _PER_PRODUCT * window * assets for window in grid.windows)
+        + pairs * problems * grid.matched * (_PER_MATCH + _PER_MATCH_AND_ASSET * assets)
         + len(days) * problems * assets * _PER_PROBLEM_AND_ASSET
     )
     return seconds / (_GPU_SPEED_UP if scenario.device.type == "cuda" else 1)

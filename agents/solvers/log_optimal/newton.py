@@ -63,11 +63,13 @@ def _newton_step(
 
     # A day's importance falls with its surprise. Keeping it above 0 keeps the model concave.
     aversion = samples.spread(objective.aversion).unsqueeze(1)
-    emphasis = (1 + aversion - (aversion * objective.surprises).clamp_(max=0.9)).div_(1 + aversion)
-    moments = _moments(samples, effects * emphasis.unsqueeze(1), effects)
+    sample_weights = (1 + aversion - (aversion * objective.centred_log_returns).clamp_(max=0.9)).div_(
+        1 + aversion
+    )
+    moments = _moments(samples, effects * sample_weights.unsqueeze(1), effects)
     means = samples.total(effects.sum(2)) / sizes
     covariance = moments - means.unsqueeze(1) * means.unsqueeze(2)
-    exposure = samples.total((effects @ objective.surprises.unsqueeze(2)).squeeze(2)) / sizes
+    exposure = samples.total((effects @ objective.centred_log_returns.unsqueeze(2)).squeeze(2)) / sizes
     scale = (objective.bessel / objective.deviation.square()).view(-1, 1, 1)
     across = covariance - scale * exposure.unsqueeze(1) * exposure.unsqueeze(2)
     curvature = moments + objective.aversion.view(-1, 1, 1) * across

@@ -35,7 +35,7 @@ class Objective:
         return self.growth - self.risk * self.deviation if self.risk else self.growth
 
     @cached_property
-    def surprises(self) -> Tensor:
+    def centred_log_returns(self) -> Tensor:
         """Each day's log growth less the mean."""
         return self.logs.addcmul(self.samples.spread(self.growth).unsqueeze(1), self.samples.real, value=-1)
 
@@ -47,7 +47,7 @@ class Objective:
 
     @cached_property
     def deviation(self) -> Tensor:
-        return (self.samples.mean(self.surprises.square()) * self.bessel + _SMOOTHING).sqrt()
+        return (self.samples.mean(self.centred_log_returns.square()) * self.bessel + _SMOOTHING).sqrt()
 
     @cached_property
     def aversion(self) -> Tensor:
@@ -59,7 +59,7 @@ class Objective:
         importance = self.samples.shares()
         if self.risk:
             aversion = self.samples.spread(self.aversion / self.samples.sizes).unsqueeze(1)
-            importance.addcmul_(aversion, self.surprises, value=-1)
+            importance.addcmul_(aversion, self.centred_log_returns, value=-1)
         return importance.mul_(self.discounts)
 
 

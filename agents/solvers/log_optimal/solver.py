@@ -89,8 +89,8 @@ class _Search:
         """Solve among the held and the most promising assets. Gives the new gradients and gaps."""
         samples, tiles = self.samples.select(chosen)
         weights, allowed = self.weights[chosen], self.allowed[chosen]
-        promise = gradient.masked_fill(~allowed, -torch.inf).masked_fill(weights > 0, torch.inf)
-        listed = promise.topk(width).indices
+        scores = gradient.masked_fill(~allowed, -torch.inf).masked_fill(weights > 0, torch.inf)
+        listed = scores.topk(width).indices
         shares, earned = maximise(
             samples,
             samples.gather(self.returns.by_asset, listed),
