@@ -1,10 +1,11 @@
 """Policies: fixed rules, online strategies, learning agents and users' own."""
 
-from .adapters import Observation
-from .catalogue import POLICIES, make_policy
+from .catalogue import make_policy
 from .policy import Plan, Policy
+from .registry import POLICIES
 from .rl.outside_models import ModelPolicy
 from .runs.run import Run, load_run
+from .stepping import Observation
 from .training import train
 
 __all__ = [

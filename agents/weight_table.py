@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..core.errors import DataError, SettingError, unknown
 from ..core.notes import note
-from ..core.spreadsheets import from_text
+from ..core.quoting import from_text
 from ..core.storage.manifests import Manifest
 from ..envs import Scenario
 from ..markets import Market
@@ -28,6 +28,8 @@ _WEIGHT_HEADERS = ("weight", "weights", "target")
 
 class WeightTable(Policy):
     """Targets by date and asset. Each row is traded once, at the first decision on or after its date."""
+
+    has_typed_weights = True  # pyright: ignore[reportAssignmentType, reportIncompatibleMethodOverride]
 
     def __init__(self, table: Table, source: str | None = None, *, positions: bool = False) -> None:
         self.source, self._positions = source, positions
@@ -65,6 +67,9 @@ class WeightTable(Policy):
             return cls(
                 table, str(path), positions=path.parent.name == "weights" and manifest.is_untouched(path)
             )
+
+    def input_files(self) -> list[str]:
+        return [self.source] if self.source else []
 
     def history(self, market: Market) -> int:
         self._check_against(market)

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import SettingError
-from ..core.settings.jobs import AllocationOutput, AllocationSettings
+from ..core.settings.declaring import settings
+from ..core.settings.jobs import AllocateSettings
 from ..core.storage.files import is_same_file
-from .flags import SHARED, OnePolicy, only, with_flags
+from .flags import OnData, OnePolicy, only, with_flags
 from .output.console import say
 
 if TYPE_CHECKING:
@@ -16,7 +17,13 @@ _SHOWN_FROM = 0.00005
 _WORTH_A_HINT = 0.01
 
 
-@with_flags({"Job": [AllocationOutput, AllocationSettings], **SHARED}, takes_policies=True)
+@settings
+class _Flags(AllocateSettings, OnData):
+    out: str | None = None
+    """CSV file to write the weights and orders to."""
+
+
+@with_flags(_Flags, "data holdings cash out", takes_policies=True)
 def allocate(*policy: OnePolicy, **options: Any) -> None:
     """Give a policy's target weights at the last close and, from your holdings, the orders."""
     spec, out = only(policy), options.pop("out", None)

@@ -44,19 +44,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
     collect_garbage_seldom()
     try:
         with console.attached():
-            app(
-                arguments,
-                exit_on_error=False,
-                print_error=False,
-                result_action="return_value",
-            )
+            app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
     except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except (FoliogymError, CycloptsError, OSError) as error:
         if os.environ.get("FOLIOGYM_TRACEBACK"):
             raise
-        print("error:", " ".join(str(error).split()), file=sys.stderr)
+        print(
+            "error:",
+            " ".join((error.message if isinstance(error, FoliogymError) else str(error)).split()),
+            file=sys.stderr,
+        )
         sys.exit(2)
     except MemoryError as error:
         print(f"error: The job does not fit in memory. {error}", file=sys.stderr)

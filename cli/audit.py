@@ -3,11 +3,17 @@
 import sys
 from typing import Any
 
+from ..core.settings.declaring import settings
 from ..core.settings.jobs import AuditSettings
-from .flags import SHARED, OnePolicy, only, with_flags
+from .flags import OnData, OnePolicy, only, with_flags
 
 
-@with_flags({"Job": [AuditSettings], **SHARED})
+@settings
+class _Flags(AuditSettings, OnData):
+    pass
+
+
+@with_flags(_Flags, "data feature")
 def audit(*policy: OnePolicy, **options: Any) -> None:
     """Test a policy or a feature for look-ahead. The exit code is 1 if the future leaks in."""
     spec = only(policy) if policy else None

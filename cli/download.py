@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ..core.shell import as_typed
+from ..core.quoting import as_typed
 from .output.console import say
 
 

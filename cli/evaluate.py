@@ -6,15 +6,24 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from ..core.settings.jobs import EvaluationOutput, EvaluationSettings
+from ..core.settings.declaring import settings
+from ..core.settings.jobs import BacktestSettings
 from ..core.storage.files import locked_folder
-from .flags import SHARED, with_flags
+from .flags import OnData, with_flags
 from .output.console import say
 
 _DEFAULT_POLICIES = ("hold", "min-variance", "eg", "ons")
 
 
-@with_flags({"Job": [EvaluationOutput, EvaluationSettings], **SHARED}, takes_policies=True)
+@settings
+class _Flags(BacktestSettings, OnData):
+    out: str | None = None
+    """Folder for report.html and the tables behind it."""
+    factors: str | None = None
+    """Regress returns on the monthly factors in this file, such as French's."""
+
+
+@with_flags(_Flags, "data out start end benchmark cost_bps rebalance walk_forward", takes_policies=True)
 def evaluate(
     *policy: Annotated[
         str,

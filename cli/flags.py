@@ -2,17 +2,17 @@
 
 import inspect
 import tomllib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
 from ..core.errors import SettingError, UnusedSettingError, unknown
-from ..core.settings.agents import PPOSettings
-from ..core.settings.declaring import build_each, options_of, values_of
-from ..core.settings.reading import Reading
-from ..core.settings.shared import Cluster, DataSettings, Runtime, Terms, Window
+from ..core.plugins.specs import Spec
+from ..core.settings import agents, reading, shared
+from ..core.settings.declaring import options_of, settings
+from ..core.settings.keywords import Described, Job, describe_settings
 
 Command = Callable[..., None]
 
@@ -23,7 +23,15 @@ OnePolicy = Annotated[
     ),
 ]
 
-SHARED = {"Data": [DataSettings, Window, Reading], "Terms of trading": [Terms], "Runtime": [Runtime, Cluster]}
+_COMMON, _OWN = "Common options", "More options"
+_PANELS = {
+    "Days and assets": (shared.Assets, shared.Window),
+    "Costs and constraints": (shared.Terms,),
+    "Observation, action and reward": (agents.AgentSettings,),
+    "Learning": agents.PPOSettings.__mro__,
+    "Reading the prices": (reading.Reading,),
+    "Hardware and seed": (shared.Runtime, shared.Cluster),
+}
 
 _all_keys: set[str] = {"policies"}
 _commands: set[str] = set()
@@ -35,48 +43,48 @@ def only(policies: Sequence[str]) -> str:
     return policies[0]
 
 
-def with_flags(
-    groups: Mapping[str, Sequence[type]], *, takes_policies: bool = False
-) -> Callable[[Command], Command]:
-    """Give a command `--config` and a flag for each field of these classes.
+@settings
+class OnData(Job):
+    data: str | None = None
+    """Prices: a file, a folder, a pattern, olps:NAME or synthetic:NAME. Default: a saved run's, or else example data
+    of 20 US stocks."""
+
+
+def with_flags(cls: type[Job], common: str, *, takes_policies: bool = False) -> Callable[[Command], Command]:
+    """Give a command `--config` and a flag for each field of `cls`. The help lists those in `common` first.
 
     The command receives only what the user gave, so that a saved run or a preset can supply the rest.
     One that `takes_policies` gets the file's list `policies` when it is given no arguments.
     """
-    classes = [cls for members in groups.values() for cls in members]
-    keys = {name for cls in classes for name in options_of(cls)}
-    _all_keys.update(keys)
+    described = describe_settings(cls)
+    _all_keys.update(keys := described.keys())
 
     def decorate(command: Command) -> Command:
         _commands.add(command.__name__)
 
         def run(*arguments: str, config: Path | None = None, **flags: Any) -> None:
-            written, shared = _read_config(config, command.__name__, keys)
+            written, for_all = _read_config(config, command.__name__, keys)
             given = {key: value for key, value in written.items() if key in keys} | flags
             if takes_policies and not arguments:
                 arguments = tuple(written.get("policies", ()))
             _refuse_dropped_settings(arguments, written.keys() - keys)
-            checked = {
-                name: value
-                for built in build_each(given, *classes)
-                for name, value in values_of(built).items()
-            }
-            _call(command, arguments, {name: checked[name] for name in given}, shared - flags.keys())
+            _call(command, arguments, dict(cls.of(given).given), for_all - flags.keys())
 
+        panels = {title: Group.create_ordered(title) for title in (_COMMON, _OWN, *_PANELS)}
         parameters = [
             p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD
         ]
-        panels = {title: Group.create_ordered(title) for title in groups}
-        config_help = "TOML file whose keys are these options' names. Flags override it."
-        parameters.append(
-            _keyword("config", Path, Parameter(help=config_help, group=next(iter(panels.values()))))
+        for name in dict.fromkeys([*common.split(), *keys]):
+            title = next(
+                (title for title, owners in _PANELS.items() if described[name].owner in owners), _OWN
+            )
+            parameters.append(
+                _flag(name, described[name], panels[_COMMON if name in common.split() else title])
+            )
+        config = Described(
+            Path, None, "TOML file whose keys are these options' names. Flags override it.", cls
         )
-        for title, members in groups.items():
-            parameters += [
-                _flag(name, field, panels[title])
-                for cls in members
-                for name, field in options_of(cls).items()
-            ]
+        parameters.append(_flag("config", config, panels[_COMMON]))
         run.__name__, run.__doc__ = command.__name__, command.__doc__
         run.__signature__ = inspect.Signature(parameters)  # pyright: ignore[reportFunctionMemberAccess]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -85,43 +93,40 @@ def with_flags(
     return decorate
 
 
-def _call(command: Command, arguments: Sequence[str], options: dict[str, Any], shared: set[str]) -> None:
-    """A `shared` key may be meant for another command, so it is left out if this one has no use for it."""
+def _call(command: Command, arguments: Sequence[str], options: dict[str, Any], for_all: set[str]) -> None:
+    """A key `for_all` commands may be meant for another command, so it is left out if this one has no use for it."""
     try:
         return command(*arguments, **options)
     except UnusedSettingError as error:  # It comes before the data is read.
-        if error.name not in shared & options.keys():
+        if error.args[0] not in for_all & options.keys():
             raise
-        options = {name: value for name, value in options.items() if name != error.name}
-    return _call(command, arguments, options, shared)
+        options = {name: value for name, value in options.items() if name != error.args[0]}
+    return _call(command, arguments, options, for_all)
 
 
 def _refuse_dropped_settings(policies: Sequence[str], other_keys: Collection[str]) -> None:
     """A file's settings for `train` do not reach an agent that another command fits, as its user would expect."""
-    if not (for_training := {*options_of(PPOSettings), "preset"}.intersection(other_keys)):
+    if not (for_training := {*options_of(agents.PPOSettings), "preset"}.intersection(other_keys)):
         return
-    from ..agents import POLICIES, Policy
+    from ..agents import POLICIES
 
     for spec in policies:
-        name = spec.partition(":")[0]
-        if name in POLICIES.built_in and (cls := POLICIES.load(name)).fit is not Policy.fit:
-            for key in sorted(for_training & {*options_of(cls), "preset"} - POLICIES.resolve(spec)[2].keys()):
+        if not (POLICIES.is_plugin(spec) or Spec.parse(spec).name in POLICIES.built_in):
+            continue
+        name, cls, own = POLICIES.resolve(spec)
+        if getattr(cls, "can_be_saved", False):
+            for key in sorted(for_training & {*options_of(cls), "preset"} - own.keys()):
                 raise SettingError(
                     f"The config's {key} is for train, and would not reach the {name} that is fitted here. "
                     f"Write {name}:{key}=..., or move the key under [train]."
                 )
 
 
-def _flag(name: str, field: Any, group: Group) -> inspect.Parameter:
-    if field.annotation is bool:
-        return _keyword(name, bool, Parameter(help=field.description, group=group))
-    default = ",".join(field.default) if isinstance(field.default, tuple) else field.default
-    text = field.description if default in (None, "") else f"{field.description} Default: {default}."
-    return _keyword(name, str, Parameter(help=text, group=group))
-
-
-def _keyword(name: str, kind: type, parameter: Parameter) -> inspect.Parameter:
-    annotation = Annotated[kind | None, parameter, Parameter(show_default=False, metavar="")]
+def _flag(name: str, setting: Described, group: Group) -> inspect.Parameter:
+    kind = setting.kind if setting.kind in (bool, Path) else str
+    default = ",".join(setting.default) if isinstance(setting.default, tuple) else setting.default
+    text = setting.help if default in (None, "") or kind is bool else f"{setting.help} Default: {default}."
+    annotation = Annotated[kind | None, Parameter(help=text, group=group, show_default=False, metavar="")]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 

@@ -8,21 +8,26 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.errors import BusyError
 from ..core.plugins.records import as_spec
+from ..core.plugins.specs import Spec
+from ..core.quoting import as_typed
 from ..core.settings.agents import PPOSettings
-from ..core.settings.declaring import given_for
-from ..core.settings.jobs import TrainingJob
+from ..core.settings.declaring import given_for, settings
+from ..core.settings.jobs import TrainSettings
 from ..core.settings.reading import Reading
-from ..core.settings.shared import Tuned
-from ..core.shell import as_typed
 from ..core.storage.files import locked_folder
-from .flags import SHARED, with_flags
+from .flags import OnData, with_flags
 from .output.console import say
 
 if TYPE_CHECKING:
     from ..agents import Run
 
 
-@with_flags({"Job": [TrainingJob, Tuned], **SHARED, "Agent": [PPOSettings]})
+@settings
+class _Flags(PPOSettings, TrainSettings, OnData):
+    pass
+
+
+@with_flags(_Flags, "data out agent reward steps seeds end benchmark cost_bps rebalance")
 def train(**options: Any) -> None:
     """Train an agent and save the run. With no --end, the last fifth of the days is kept back."""
     from .. import agents
@@ -39,14 +44,14 @@ def train(**options: Any) -> None:
                 options["out"] = _unused_folder(options.get("agent", "ppo"), lock)
         run, out = agents.train(market, **options), options["out"]
     say(f"Saved the run in {out}.")
-    if run.fitted_until != run.record["data"]["last_day"]:
+    if run.fitted_until != run.record.data.last_day:
         say(f"Test it on the days after {run.fitted_until}: {_test_command(run, Path(out).expanduser())}")
 
 
 def _test_command(run: "Run", folder: Path) -> str:
     # A bare name could be taken for a policy's or a flag's, and a colon for settings.
     place = folder if folder.is_absolute() or folder.parts[:1] == ("runs",) else f".{os.sep}{folder}"
-    plugins = [as_spec(one) for one in run.record["settings"].get("features", ()) if isinstance(one, dict)]
+    plugins = [as_spec(one) for one in run.record.settings.get("features", ()) if isinstance(one, dict)]
     rivals = [name for name in ("eg", "ons", "hold") if not Path(name).exists()]
     return as_typed(
         "foliogym", "evaluate", place, *rivals, *(["--features", ",".join(plugins)] if plugins else [])
@@ -55,7 +60,7 @@ def _test_command(run: "Run", folder: Path) -> str:
 
 def _unused_folder(agent: str, lock: ExitStack) -> Path:
     """The first free name, locked, so that commands that start together get different ones."""
-    name = agent.partition(":")[0]
+    name = Spec.parse(agent).name
     for number in itertools.count(1):
         if not (folder := Path("runs", name if number == 1 else f"{name}-{number}")).exists():
             with suppress(BusyError):

@@ -1,22 +1,28 @@
 """`foliogym tune`. It imports the library only when it runs, so that help is quick."""
 
 import math
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from ..core.errors import SettingError
-from ..core.settings.jobs import TuningOutput, TuningSettings
-from ..core.shell import as_typed
-from .flags import SHARED, with_flags
+from ..core.plugins.specs import Spec
+from ..core.quoting import as_typed
+from ..core.settings.declaring import settings
+from ..core.settings.jobs import TuneSettings
+from .flags import OnData, with_flags
 from .output.console import say
 
 _SHOWN = 5
 
 
-@with_flags({"Job": [TuningOutput, TuningSettings], **SHARED})
+@settings
+class _Flags(TuneSettings, OnData):
+    pass
+
+
+@with_flags(_Flags, "data out trials score cost_bps")
 def tune(
     *policy: Annotated[
         str,
@@ -35,8 +41,7 @@ def tune(
     from ..evaluation.tuning.study import BEST
 
     spec, *space = policy
-    name = re.split(r"\.py:", spec)[-1].partition(":")[0]
-    out = Path(options.setdefault("out", str(Path("studies", name))))
+    out = Path(options.setdefault("out", str(Path("studies", Spec.parse(spec).name))))
     tuning = evaluation.tune(options.pop("data", None), spec, space, **options)
 
     print(f"The best of {len(tuning.trials)} trials on {tuning.first_day} to {tuning.last_day}:\n")

@@ -1,15 +1,52 @@
-"""Mistakes that a user can put right. The CLI prints each as one line."""
+"""Mistakes that a user can put right. Messages are written with flags, which Python shows as keywords."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+FLAG_VALUES: dict[str, bool | tuple[str, ...]] = {}
+"""For each setting that has been declared: True for a switch, or else any words that it takes."""
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def with_keywords(text: str) -> str:
+    """The text for a Python user.
+
+    >>> with_keywords("Lower --max-weight, or give --lag 2.")
+    'Lower `max_weight`, or give `lag=2`.'
+    """
+
+    def keyword(match: re.Match[str]) -> str:
+        name, value = match[1].replace("-", "_"), match[2] or ""
+        words, name = FLAG_VALUES.get(name, ()), "market" if name == "data" else name
+        if words is True or not (value in (words or ()) or re.search(r"^['\d]|\w[=:,]\S", value)):
+            return f"`{name}{'=True' if words is True else ''}`{match[0].removeprefix(f'--{match[1]}')}"
+        return f"`{name}={value if value.replace('.', '').isdigit() else repr(value.strip(chr(39)))}`"
+
+    return re.sub(r"(?<![^\s(])--([a-z][a-z-]*)(?: ('[^']*'|(?!--)\S*[^\s.,;:)]))?", keyword, text)
 
 
 class FoliogymError(Exception):
     """Root of all errors that foliogym raises on purpose."""
 
+    @property
+    def message(self) -> str:
+        """With flags, as the command line prints it."""
+        return " ".join(map(str, self.args))
+
+    def __str__(self) -> str:
+        return with_keywords(self.message)
+
 
 class DataError(FoliogymError, ValueError):
     """The prices cannot be read, or cannot be right."""
+
+
+class UnsettledError(DataError):
+    """A file can be read in several ways. The arguments are the cause, and the option that settles it."""
 
 
 class SettingError(FoliogymError, ValueError):
@@ -17,14 +54,11 @@ class SettingError(FoliogymError, ValueError):
 
 
 class UnusedSettingError(SettingError):
-    """A setting was given that nothing would use."""
+    """A setting was given that nothing would use. The arguments are its name and the reason."""
 
-    def __init__(self, name: str, reason: str) -> None:
-        super().__init__(name, reason)
-        self.name, self._reason = name, reason
-
-    def __str__(self) -> str:
-        return f"--{self.name.replace('_', '-')} has no use here: {self._reason}. Leave it out."
+    @property
+    def message(self) -> str:
+        return f"{flag(self.args[0])} has no use here: {self.args[1]}. Leave it out."
 
 
 class BusyError(FoliogymError):

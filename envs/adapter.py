@@ -1,4 +1,4 @@
-"""What the Gymnasium and Stable-Baselines3 faces have in common."""
+"""What the Gymnasium and Stable-Baselines3 envs have in common."""
 
 from typing import Any
 

@@ -1,7 +1,8 @@
-"""The environment itself, in tensors. Its Gymnasium and Stable-Baselines3 faces only convert."""
+"""The environment itself, in tensors. Its Gymnasium and Stable-Baselines3 adapters only convert."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import field
+from typing import Annotated, Any
 
 import numpy as np
 import torch
@@ -10,16 +11,18 @@ from torch import Tensor
 from ..core.compute.devices import pick_device, single_thread_if_forked
 from ..core.errors import SettingError
 from ..core.settings.agents import AgentSettings
-from ..core.settings.declaring import build_each
-from ..core.settings.shared import Runtime, Terms, Window
+from ..core.settings.declaring import settings, stored_as
+from ..core.settings.keywords import takes
+from ..core.settings.reading import Reading
+from ..core.settings.shared import Assets, Runtime, Terms, Window
 from ..features import Scaling
 from ..features.catalogue import note_missing_ranges
-from ..markets.loading import Data, load_market
+from ..markets.loading import OnPrices, read_market
 from .interface import Covariance, Interface, fit_interface, history_needed
 from .lanes import Lanes, State
 from .observer import Observer
 from .rewards import Reward
-from .scenario import Scenario, scenario_rows
+from .scenario import Scenario, choose_window
 from .step import Step
 
 
@@ -46,12 +49,8 @@ class BatchedEnv:
             raise SettingError("--long-short needs a negative --min-weight, or none: it is what caps shorts.")
         if constraints is not None and not (actions.with_cash or actions.long_short):
             constraints.require_room()
-        self.scenario, self.interface, self.num_envs, self.device = (
-            scenario,
-            interface,
-            num_envs,
-            scenario.device,
-        )
+        self.scenario, self.interface = scenario, interface
+        self.num_envs, self.device = num_envs, scenario.device
         self.lanes = Lanes(scenario, episode_length, actions.gross_exposure)
         self.action_size = actions.size(len(interface.assets))
         self.observer = Observer(interface, self.lanes)
@@ -103,20 +102,26 @@ class BatchedEnv:
         return self.reward(step), terminated, truncated & ~terminated, step
 
 
-def make_batch(
-    market: Data = None,
-    num_envs: int = 1,
-    *,
-    assets: Any = None,
-    covariance: Covariance = "full",
-    scaling: Scaling | None = None,
-    **options: Any,
-) -> BatchedEnv:
-    """An env from keywords: the fields of `Window`, `Terms`, `AgentSettings` and `Runtime`."""
-    window, terms, settings, runtime = build_each(options, Window, Terms, AgentSettings, Runtime)
-    market = load_market(market, assets)
-    first, last = scenario_rows(market, terms, window, history_needed(settings, market))
-    scenario = Scenario(market, terms, first, last, pick_device(runtime.device), runtime.seed)
-    interface = fit_interface(scenario, settings, covariance, scaling)
+@settings
+class _Env(Runtime, Reading, AgentSettings, Terms, Window, Assets, OnPrices):
+    num_envs: int = field(default=1, kw_only=False)
+    """Episodes that run side by side."""
+    covariance: Covariance = "full"
+    """full: the whole matrix. summary: three values for each asset."""
+    scaling: Annotated[Scaling | None, stored_as(Any)] = None
+    """Another env's `scaling`, for an env on a later window. Default: fitted on this window."""
+
+
+@takes(_Env)
+def make_batch(job: _Env) -> BatchedEnv:
+    """The env on tensors. The Gymnasium and Stable-Baselines3 envs take the same keywords.
+
+    >>> make_batch("synthetic:noise:assets=3", 8, features="holdings").observe().shape
+    torch.Size([8, 3])
+    """
+    market = read_market(job.market, job.assets, job.part(Reading))
+    whole = Scenario.of(market, job.part(Terms), pick_device(job.device), job.seed)
+    scenario = choose_window(whole, job, history_needed(job, market)).validate()
+    interface = fit_interface(scenario, job, job.covariance, job.scaling)
     note_missing_ranges(interface.features, scenario.market)
-    return BatchedEnv(scenario, interface, num_envs, settings.reward, settings.episode_length)
+    return BatchedEnv(scenario, interface, job.num_envs, job.reward, job.episode_length)

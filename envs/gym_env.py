@@ -1,4 +1,4 @@
-"""The Gymnasium faces: one env, and a native vector env."""
+"""For Gymnasium: one env, and a native vector env."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -107,8 +107,6 @@ def fit_interface(
     scaling: Scaling | None = None,
 ) -> Interface:
     """The interface for a scenario. Features that need scaling get it from its window, if none is given."""
-    if covariance not in ("full", "summary"):
-        raise SettingError(f"covariance must be 'full' or 'summary', not {covariance!r}.")
     market = scenario.market
     features = resolve_features(settings.features, market)
     to_scale = [feature for feature in features if feature.kind not in ("env", "standard")]

@@ -13,7 +13,6 @@ from .scenario import Scenario
 from .simulator.benchmarks import equal_weights
 from .simulator.constraints import apply_constraints
 from .simulator.execution import Status, fill, left_open, weights_after_trade, weights_with_nothing_frozen
-from .simulator.ledger import after_cost, drift, trade
 from .step import Step
 
 # Park and Miller's generator: three operations on the device, and the same starts on every device.
@@ -67,18 +66,18 @@ class Lanes:
             raise SettingError(
                 f"--episode-length {episode_length} exceeds the window's {self.decisions} decisions."
             )
-        self._may_short = gross_exposure > 1
-        self.may_ruin = self._may_short or self.simulator.can_ruin
-        self._fees = self.simulator.fees(gross_exposure)
+        self.ledger = self.simulator.ledger(gross_exposure, may_short=gross_exposure > 1)
+        self.may_ruin = self.ledger.may_ruin
+        self._account = None
+        if scenario.account is not None:
+            weights = scenario.account.loc[list(scenario.market.assets)].to_numpy()
+            self._account = torch.tensor(weights, device=scenario.device)
 
         # One more, empty period follows the last, for a finished lane that waits to be restarted.
         trade_rows = np.append(scenario.days + self.lag, scenario.last)
-        opens, closes = (
-            self.simulator.rows(trade_rows),
-            self.simulator.rows(np.append(trade_rows[1:], scenario.last)),
-        )
+        opens = self._opens = self.simulator.rows(trade_rows)
+        closes = self._closes = self.simulator.rows(np.append(trade_rows[1:], scenario.last))
         self._periods = self.simulator.periods.between(opens, closes)
-        self._opens, self._closes = opens, closes
         self._has_halts = bool(self.simulator.frozen(trade_rows).any())
         self._fill_rows = self._padded(self.simulator.fill_rows(trade_rows))
         wealth = pad(scenario.benchmark.growth.cumprod(0), (1, 0), value=1)
@@ -124,13 +123,13 @@ class Lanes:
         decision, end, seed, holdings, wealth, peak, past_targets, past_weights = state
         weights = self._after_trade(decision, targets, holdings)
         period = self._periods.at(decision)
-        cost, traded = trade(holdings, weights, self._fees)
+        cost, traded = self.ledger.trade(holdings, weights)
         if self._fill_rows is None:
-            growth, holdings = drift(weights, period, may_ruin=self.may_ruin)
-            growth = after_cost(growth, cost, may_ruin=self.may_ruin).squeeze(-1)
+            growth, holdings = self.ledger.drift(weights, period)
+            growth = self.ledger.after_cost(growth, cost).squeeze(-1)
         else:
             later = self._with_fills(decision, targets, weights, self._closes[decision])
-            growth = after_cost(later.growth, cost, may_ruin=self.may_ruin).squeeze(-1)
+            growth = self.ledger.after_cost(later.growth, cost).squeeze(-1)
             holdings, cost, traded = later.holdings, cost + later.cost, traded + later.traded
         held = self._shown(weights, self._opens, decision)
 
@@ -152,14 +151,17 @@ class Lanes:
             age = self._pending_count.index_select(0, decision)
             weights = state.past_weights.take_along_dim(age.view(-1, 1, 1), dim=1).squeeze(1)
             if self._fill_rows is None:
-                _, holdings = drift(weights, self._seen_periods.at(decision), may_ruin=self.may_ruin)
+                _, holdings = self.ledger.drift(weights, self._seen_periods.at(decision))
             else:
                 targets = state.past_targets.take_along_dim(age.view(-1, 1, 1), dim=1).squeeze(1)
                 last_traded = (decision - age - 1).clamp(min=0)  # Before the first trade, all is cash.
                 holdings = self._with_fills(
                     last_traded, targets, weights, self._observed_days[decision]
                 ).holdings
-        return self._shown(holdings, self._observed_days, decision)
+        holdings = self._shown(holdings, self._observed_days, decision)
+        if self._account is None:
+            return holdings
+        return torch.where((decision == self.decisions - 1).unsqueeze(-1), self._account, holdings)
 
     def pending_targets(self, state: State) -> Tensor:
         """Targets that are decided but not yet traded, newest first, then zeros: (lanes, lag, assets)."""
@@ -175,9 +177,14 @@ class Lanes:
         rows = self._opens.index_select(0, decision)
         targets, tradable = simulator.allowed(targets, rows), simulator.status.tradable.index_select(0, rows)
         if not self._has_halts or (holdings.is_cpu and not (holdings * ~tradable).any()):
-            return weights_with_nothing_frozen(targets, tradable, hedge=self._may_short)
+            return weights_with_nothing_frozen(targets, tradable, hedge=self.ledger.may_short)
         return weights_after_trade(
-            targets, holdings, tradable, simulator.status.listed[rows], self._fees, hedge=self._may_short
+            targets,
+            holdings,
+            tradable,
+            simulator.status.listed[rows],
+            self.ledger,
+            hedge=self.ledger.may_short,
         )
 
     def _with_fills(self, decision: Tensor, targets: Tensor, weights: Tensor, until: Tensor) -> _Holding:
@@ -192,13 +199,13 @@ class Lanes:
             if rows.is_cpu and not in_time.any():
                 break
             rows = torch.where(in_time, rows, since)
-            gross, holdings = drift(weights, simulator.periods.between(since, rows), may_ruin=self.may_ruin)
+            gross, holdings = self.ledger.drift(weights, simulator.periods.between(since, rows))
             status = Status(*(mask & in_time.unsqueeze(-1) for mask in simulator.status.at(rows)))
-            weights, orders = fill(orders, holdings, status, self._fees)
-            cost, amounts = trade(holdings, weights, self._fees)
-            growth = growth * after_cost(gross, cost, may_ruin=self.may_ruin)
+            weights, orders = fill(orders, holdings, status, self.ledger)
+            cost, amounts = self.ledger.trade(holdings, weights)
+            growth = growth * self.ledger.after_cost(gross, cost)
             since, costs, traded = rows, costs + cost, traded + amounts
-        gross, holdings = drift(weights, simulator.periods.between(since, until), may_ruin=self.may_ruin)
+        gross, holdings = self.ledger.drift(weights, simulator.periods.between(since, until))
         return _Holding(growth * gross, holdings, costs, traded)
 
     def _shown(self, positions: Tensor, rows: Tensor, decision: Tensor) -> Tensor:

@@ -7,14 +7,13 @@ import torch
 from torch import Tensor
 
 from ..core.errors import PluginError
-from ..core.plugins.records import name_of
 from ..core.plugins.registry import Registry, plugin_errors
 from ..core.settings.declaring import configured
 from .step import Step
 
 REWARDS = Registry(
     "reward",
-    "foliogym.rewards",
+    "rewards",
     __package__ or "",
     {
         "relative-return": ".rewards:relative_return",
@@ -98,9 +97,7 @@ class Reward:
     """A reward from its name, `file.py:name`, a function, a class or an object, held to its contract."""
 
     def __init__(self, spec: Any) -> None:
-        self.name, self.source, values = (
-            REWARDS.resolve(spec) if isinstance(spec, str) else (name_of(spec), spec, {})
-        )
+        self.name, self.source, values = REWARDS.resolve(spec)
         self.built_in = getattr(self.source, "__module__", None) == __name__
         if not callable(self.source):
             raise PluginError(f"The reward '{self.name}' must be a function of a step, or a class.")

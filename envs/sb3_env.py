@@ -1,4 +1,4 @@
-"""The Stable-Baselines3 face. It has its own module because importing that library is slow."""
+"""The env for Stable-Baselines3. It has its own module because importing that library is slow."""
 
 from typing import Any
 

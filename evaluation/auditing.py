@@ -1,47 +1,56 @@
 """`audit`: the full look-ahead test of a policy or a feature."""
 
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 
 from ..core.errors import SettingError, UnusedSettingError
-from ..core.plugins.registry import is_file_spec
-from ..core.settings.declaring import build_each, given_for
-from ..core.settings.jobs import AuditSettings, RunPlugins
+from ..core.settings.declaring import given_for, settings
+from ..core.settings.jobs import AuditSettings, BacktestSettings, RunPlugins
+from ..core.settings.keywords import takes
 from ..core.settings.reading import Reading
-from ..core.settings.shared import Cluster, Runtime, Terms, Window
+from ..core.settings.shared import Cluster, Terms
 from ..features import FEATURES, Feature
 from ..features.catalogue import built_in_feature, load_plugin, refuse_foresight, resolve_features
 from ..features.indicators import is_indicator
 from ..markets import Market, window_rows
-from ..markets.loading import Data, load_market
-from .backtesting.fitting import prepared
+from ..markets.loading import OnPrices, read_market
+from .backtesting.fitting import fit_policies, prepare_backtest
 from .backtesting.look_ahead import Leak, first_leak, policy_leak
 
 
-def audit(market: Data = None, policy: Any = None, *, assets: Any = None, **options: Any) -> Leak | None:
-    """The first leak of the future into `policy`, or into the keyword `feature`; None if none is found.
+@settings
+class _Audit(AuditSettings, OnPrices):
+    policy: Any = field(default=None, kw_only=False)
+    """One policy, in any form that `backtest` takes."""
 
-    `options` are the fields of `AuditSettings`, `Window`, `Terms`, `Runtime` and `Reading`.
+
+@takes(_Audit)
+def audit(job: _Audit) -> Leak | None:
+    """Test a policy or a feature for look-ahead bias. Gives the first leak of the future, or None.
+
+    >>> audit("synthetic:noise:bars=100", "eg") is None
+    True
+    >>> print(audit(assets="KO", start=2022, feature=lambda market: market.close.shift(-1)).date)
+    2021-12-31
     """
-    settings, window, *_ = build_each(options, AuditSettings, Window, Terms, Runtime, Cluster, Reading)
-    if (policy is None) == (settings.feature is None):
+    if (job.policy is None) == (job.feature is None):
         raise SettingError("Name one thing to audit: a policy, or a feature with --feature.")
-    if policy is not None:
-        shared = {name: value for name, value in options.items() if name not in ("cuts", "feature")}
-        setup = prepared(market, [policy], assets, shared)
-        if len(setup.policies) > 1:
-            raise SettingError(f"'{policy}' is a group. Audit one policy at a time.")
-        [(label, fitted)] = setup.policies.items()
-        return policy_leak(label, fitted, setup.scenario, settings.cuts)
+    if job.policy is not None:
+        shared = BacktestSettings.of(given_for(BacktestSettings, job.given))
+        if len((setup := prepare_backtest(job.market, [job.policy], shared)).policies) > 1:
+            raise SettingError(f"'{job.policy}' is a group. Audit one policy at a time.")
+        scenario, fitted = fit_policies(setup)
+        return policy_leak(*fitted.popitem(), scenario, job.cuts)
 
-    for name in given_for(Terms, options) | given_for(Cluster, options) | given_for(RunPlugins, options):
+    for name in [name for cls in (Terms, Cluster, RunPlugins) for name in given_for(cls, job.given)]:
         raise UnusedSettingError(name, "a feature is audited on the prices alone")
-    market = load_market(market, assets, **given_for(Reading, options))
-    first, last = window_rows(market, window)
-    feature, rows = _feature(settings.feature, market), np.arange(first, last + 1)
+    market = read_market(job.market, job.assets, job.part(Reading))
+    first, last = window_rows(market, job)
+    feature, rows = _feature(job.feature, market), np.arange(first, last + 1)
     market = market.until(last)
-    leak = first_leak(feature.name, lambda other: feature.values(other)[rows], market, rows, settings.cuts)
+    leak = first_leak(feature.name, lambda other: feature.values(other)[rows], market, rows, job.cuts)
     if leak is None:
         refuse_foresight(feature, market, feature.values(market))
     return leak
@@ -49,7 +58,7 @@ def audit(market: Data = None, policy: Any = None, *, assets: Any = None, **opti
 
 def _feature(spec: Any, market: Market) -> Feature:
     """The feature, without the quick test that `resolve_features` would refuse it by."""
-    if not isinstance(spec, str) or is_file_spec(spec) or spec in FEATURES.names():
+    if FEATURES.is_plugin(spec) or spec in FEATURES.built_in:
         return load_plugin(spec)
     if spec not in market.columns and is_indicator(spec):
         return built_in_feature(spec, "indicator")

@@ -7,9 +7,11 @@ import pandas as pd
 
 from ..agents.baselines.oracle import Oracle
 from ..agents.catalogue import label_policies
+from ..core.settings.jobs import RunPlugins
 from ..markets.datasets.synthetic import WARM_UP, Process, read_process
 from .backtesting.backtest import backtest
-from .result import BENCHMARK, Result
+from .performance import BENCHMARK
+from .result import Result
 
 
 def expected_growth(result: Result, process: Process) -> pd.Series:
@@ -30,13 +32,12 @@ def edge_captured(data: str, policies: Any, *, bars: int = 20_000, **options: An
     """
     process = read_process(data).another_path(bars + WARM_UP + 1)
     market = process.market()
-    everyone = label_policies(policies, options.get("features", ())) | {"oracle": Oracle()}
+    everyone = label_policies(policies, RunPlugins(features=options.get("features", ()))) | {
+        "oracle": Oracle()
+    }
     # The path is new, so no date on it was trained on.
-    result = backtest(
-        market,
-        everyone,
-        **options | {"start": market.day(WARM_UP + 1), "in_sample": True, "benchmark": "equal"},
-    )
+    options |= {"start": market.day(WARM_UP + 1), "in_sample": True, "benchmark": "equal"}
+    result = backtest(market, everyone, **options)
     growth = expected_growth(result, process)
     edge = growth - growth[BENCHMARK]
     share = edge / edge["oracle"] if edge["oracle"] > 1e-4 else np.nan

@@ -3,11 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ..agents import Run
-from ..agents.hedge.portfolio import HedgePortfolio
 from ..core.errors import DataError
 from ..core.notes import note
-from .result import Result
+from .performance import Performance
 from .statistics.factor_returns import Factors, monthly_returns, read_factors
 from .statistics.newey_west import LAGS, newey_west
 
@@ -24,7 +22,11 @@ _NO_RISK = 1e-13
 
 
 def factor_regressions(
-    returns: Result | pd.DataFrame | pd.Series, factors: Factors, *, excess: bool = False, lags: int = LAGS
+    returns: Performance | pd.DataFrame | pd.Series,
+    factors: Factors,
+    *,
+    excess: bool = False,
+    lags: int = LAGS,
 ) -> pd.DataFrame:
     """A row for each policy and each model that `factors` has the columns for, from monthly returns.
 
@@ -74,13 +76,10 @@ def predictive_regression(forecasts: pd.DataFrame, lags: int = LAGS) -> pd.Serie
     return pd.Series(figures | {"months": months})
 
 
-def forecast_regressions(result: Result) -> pd.DataFrame:
+def forecast_regressions(result: Performance) -> pd.DataFrame:
     """`predictive_regression` for each policy of a backtest that predicts returns."""
-    rows = {}
-    for label, policy in result.policies.items():
-        fitted = policy.policy if isinstance(policy, Run) else policy
-        if isinstance(fitted, HedgePortfolio):
-            rows[label] = predictive_regression(fitted.forecasts(result.scenario))
+    forecasts = {label: policy.forecasts(result.scenario) for label, policy in result.policies.items()}
+    rows = {label: predictive_regression(table) for label, table in forecasts.items() if table is not None}
     return pd.DataFrame(rows).T.rename_axis("policy")
 
 
@@ -103,9 +102,9 @@ def _figures(returns: pd.Series, factors: pd.DataFrame, lags: int) -> dict[str, 
 
 
 def _over_cash(
-    returns: Result | pd.DataFrame | pd.Series, factors: pd.DataFrame, excess: bool
+    returns: Performance | pd.DataFrame | pd.Series, factors: pd.DataFrame, excess: bool
 ) -> pd.DataFrame:
-    if not isinstance(returns, Result):
+    if not isinstance(returns, Performance):
         monthly = monthly_returns(pd.DataFrame(returns))
         if excess:
             return monthly

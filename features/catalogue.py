@@ -10,9 +10,8 @@ import pandas as pd
 
 from ..core.errors import PluginError, SettingError, unknown
 from ..core.notes import note
-from ..core.plugins.records import name_of
-from ..core.plugins.registry import Registry, is_file_spec, plugin_errors
-from ..core.settings.declaring import configured
+from ..core.plugins.registry import Registry, plugin_errors
+from ..core.plugins.specs import names_a_file
 from ..markets import Market
 from ..markets.gaps import not_overdue
 from . import indicators
@@ -20,9 +19,7 @@ from .foresight import foresight
 
 _INDICATORS = ("macd", "rsi_30", "cci_30", "dx_30", "close_30_sma", "close_60_sma")
 _STANDARD = (*_INDICATORS, "close_delta", "close_30_sma_delta", "close_60_sma_delta", "month")
-FEATURES = Registry(
-    "feature", "foliogym.features", __package__ or "", {n: f".standard:{n}" for n in _STANDARD}
-)
+FEATURES = Registry("feature", "features", __package__ or "", {n: f".standard:{n}" for n in _STANDARD})
 
 FROM_THE_ENV = {
     "covariance": "Covariance of returns over the lookback: full rows, or a summary for the shared network.",
@@ -107,15 +104,14 @@ def built_in_feature(name: str, kind: Kind) -> Feature:
 
 def load_plugin(spec: Any) -> Feature:
     """A feature from a function, a class, `file.py:name` or an installed package."""
-    name, plugin, values = FEATURES.resolve(spec) if isinstance(spec, str) else (name_of(spec), spec, {})
-    with plugin_errors("feature", name):
-        return Feature(name, "plug-in", configured(plugin, values))
+    name, function = FEATURES.make(spec)
+    return Feature(name, "plug-in", function)
 
 
 def _resolve(spec: Any, market: Market) -> Feature:
     if isinstance(spec, Feature):
         return spec
-    if not isinstance(spec, str) or is_file_spec(spec):
+    if not isinstance(spec, str) or names_a_file(spec):
         return load_plugin(spec)
     if spec in FROM_THE_ENV:
         return built_in_feature(spec, "env")
@@ -123,7 +119,7 @@ def _resolve(spec: Any, market: Market) -> Feature:
         return built_in_feature(spec, "standard")
     if spec not in ("open", "high", "low") and (spec in market.columns or spec in market.known_assets):
         return built_in_feature(spec, "column")
-    if spec in FEATURES.names():
+    if FEATURES.is_plugin(spec):
         return load_plugin(spec)
     if not indicators.is_indicator(spec):
         raise unknown("feature", spec, [*FROM_THE_ENV, *FEATURES.names(), *market.columns, "default"])

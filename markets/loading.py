@@ -3,18 +3,20 @@
 import importlib.util
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 
-from ..core.errors import DataError, SettingError, unknown
+from ..core.errors import DataError, SettingError, flag, unknown
 from ..core.notes import collected_notes, keep, note
 from ..core.progress import progress
-from ..core.settings.declaring import build, values_of
+from ..core.settings.declaring import settings, stored_as, values_of
+from ..core.settings.keywords import Job, takes
 from ..core.settings.reading import Reading
+from ..core.settings.shared import Names
 from .calendar import periods_per_year
 from .datasets.named import is_named, load_named
 from .io.files import read_table, reading_from
@@ -31,29 +33,47 @@ from .summary import doubts
 EXAMPLE = "example"
 
 Data = Market | pd.DataFrame | Paths | None
+Prices = Annotated[Data, stored_as(Any)]
 
 
-def load_market(data: Data = None, assets: Sequence[str] | str | None = None, **reading: Any) -> Market:
-    """Read prices from a file, a folder, a pattern, several paths or a DataFrame, in any usual layout.
+@settings
+class _Loading(Job, Reading):
+    data: Prices = field(default=None, kw_only=False)
+    """A file, a folder, a pattern, several paths, a DataFrame, olps:NAME or synthetic:NAME. Default: 20 US stocks
+    from 1990 to 2022, example data that holds only survivors."""
+    assets: Names = field(default=None, kw_only=False)
+    """The assets to trade. The others can still be a benchmark or a feature. Default: all."""
 
-    With no `data`, gives 20 US stocks from 1990 to 2022: example data that holds only survivors.
-    `assets` selects what is traded; the rest can still serve as benchmark, cash or feature.
-    `reading` are the fields of `Reading`, which settle what a file leaves ambiguous.
+
+@settings
+class OnPrices(Job):
+    """A job whose first argument is the prices."""
+
+    market: Prices = field(default=None, kw_only=False)
+    """A `Market`, or anything that `load_market` takes. Default: that of the saved runs, or else the example data."""
+
+
+@takes(_Loading)
+def load_market(job: _Loading) -> Market:
+    """Read prices in any usual layout, and check them. The keywords settle what a file leaves ambiguous.
+
+    >>> load_market(assets="AAPL,KO")
+    2 assets, 8,313 bars, 1990-01-02 to 2022-12-28
     """
-    options = build(Reading, reading)
+    return read_market(job.data, job.assets, job.part(Reading))
+
+
+def read_market(data: Data, names: Sequence[str] | None, options: Reading) -> Market:
     given = {
         name: list(value) if isinstance(value, tuple) else value
         for name, value in values_of(options).items()
         if value
     }
-    names = [name.strip() for name in assets.split(",")] if isinstance(assets, str) else assets
     if is_named(data):
         data = load_named(str(data))
     if isinstance(data, Market):
         for name in [name for name in given if given[name] != data.reading.get(name)]:
-            raise SettingError(
-                f"--{name.replace('_', '-')} is for reading a file or a DataFrame, and none is read."
-            )
+            raise SettingError(f"{flag(name)} is for reading a file or a DataFrame, and none is read.")
         market = data
         keep(market.notes)
     else:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..core.compute.parallel import carried
 from ..core.errors import DataError, unknown
 from ..core.settings.reading import Reading
 from .io import side_table
@@ -20,7 +19,6 @@ from .prices.total_returns import follow_total_returns
 PERCENT_SIGNS = "percent_signs"
 
 
-@carried
 def load_series(spec: str) -> pd.Series:
     """One column of an outside file, named as FILE:COLUMN. Values of any sign are kept.
 

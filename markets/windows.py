@@ -1,4 +1,4 @@
-"""From `--start` and `--end` to rows."""
+"""From days, as users and saved runs write them, to rows."""
 
 import pandas as pd
 
@@ -7,13 +7,14 @@ from ..core.settings.shared import Window
 from .calendar import period_of
 from .market import Market
 
-_HELD_BACK = 0.2
 _EARLIEST_YEAR = 1700
 
 
 def window_rows(market: Market, window: Window, earliest: int = 0) -> tuple[int, int]:
     """The rows of a window's first decision and last close. With no start, the first is `earliest`."""
-    first = earliest if window.start is None else max(_rows_of(market, window.start, "start").start - 1, 0)
+    first = (
+        earliest if window.start is None else max(_rows_of(market, str(window.start), "start").start - 1, 0)
+    )
     last = len(market) - 1 if window.end is None else last_row_by(market, window.end)
     if first >= last:
         if window.start is None and last > 0:
@@ -28,19 +29,14 @@ def window_rows(market: Market, window: Window, earliest: int = 0) -> tuple[int,
     return first, last
 
 
-def last_row_by(market: Market, day: str, option: str = "end") -> int:
+def last_row_by(market: Market, day: object, option: str = "end") -> int:
     """The last row on or before `day`; -1 if the data starts later."""
-    return _rows_of(market, day, option).stop - 1
+    return _rows_of(market, str(day), option).stop - 1
 
 
 def is_comparable(market: Market, own_day: str) -> bool:
     """Whether this day, which some `Market.day` gave, and the market's are both dates or both row numbers."""
     return own_day.isdigit() != isinstance(market.dates, pd.DatetimeIndex)
-
-
-def holdout_row(first: int, last: int) -> int:
-    """The row after which the last fifth of `first..last` is kept back for testing."""
-    return last - round((last - first) * _HELD_BACK)
 
 
 def _rows_of(market: Market, day: str, option: str) -> slice:

@@ -22,4 +22,4 @@ def test_a_folder_imports_only_from_those_above_it_and_only_the_cli_prints(layer
 
 def test_every_folder_installs_under_the_namespace():
     packaged = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"]
-    assert packaged == {f"foliogym.{layer}": layer for layer in LAYERS}
+    assert packaged == {"foliogym": "foliogym"} | {f"foliogym.{layer}": layer for layer in LAYERS}

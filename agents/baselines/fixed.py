@@ -1,6 +1,8 @@
 """Policies that learn nothing."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from dataclasses import field
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -8,7 +10,7 @@ from pydantic import Field
 from ...core.compute.seeding import asset_streams
 from ...core.errors import SettingError, some_of
 from ...core.notes import note
-from ...core.settings.declaring import settings
+from ...core.settings.declaring import build, given_for, settings
 from ...core.settings.units import WEIGHT
 from ...envs import Scenario
 from ...envs.simulator.benchmarks import equal_weights
@@ -51,8 +53,16 @@ class Hold(Policy):
 class Fixed(Policy):
     """The weights given, as in fixed:SPY=0.6,AGG=0.4, restored at each rebalance."""
 
-    weights: Annotated[dict[str, float], WEIGHT.validator()]
+    weights: Annotated[dict[str, float], WEIGHT.validator()] = field(default_factory=dict)
     """Weight by asset."""
+
+    has_typed_weights = True  # pyright: ignore[reportAssignmentType, reportIncompatibleMethodOverride]
+
+    @classmethod
+    def from_settings(cls, values: Mapping[str, Any]) -> Self:
+        own = given_for(cls, values)
+        weights = {asset: values[asset] for asset in values if asset not in own}
+        return build(cls, own | {"weights": weights} if weights else own)
 
     def history(self, market: Market) -> int:
         """Wait until every asset that is named has a price."""

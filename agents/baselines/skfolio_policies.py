@@ -37,7 +37,7 @@ class Rolling(Trailing):
     parameters: dict[str, Any] = pydantic.Field(default_factory=dict)
 
     @classmethod
-    def with_settings(cls, values: Mapping[str, Any]) -> Self:
+    def from_settings(cls, values: Mapping[str, Any]) -> Self:
         """The policy, with the settings that are not its own passed on to the optimiser."""
         rest = {name: value for name, value in values.items() if name not in options_of(cls)}
         policy = build(cls, {"parameters": rest} | given_for(cls, values))

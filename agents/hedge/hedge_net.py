@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 from ...core.compute.memory import require_memory
 from ...core.compute.seeding import seeded
@@ -11,6 +12,7 @@ from ...core.settings.declaring import settings
 from ...core.settings.layers import weights_in
 from ...envs import Scenario
 from ...features.characteristics import month_starts
+from ...features.panels import read_panel
 from ...markets import Market
 from ..policy import Policy
 from .inputs import Encoding, observed
@@ -36,6 +38,11 @@ class HedgeNet(HedgeSettings, Policy):
     """A dollar-neutral book, traded monthly, from a network that ranks assets by their characteristics."""
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"published": _PUBLISHED}
+
+    can_be_saved = True
+
+    def portable(self) -> Self:
+        return replace(self, panel=read_panel(self.panel)) if isinstance(self.panel, str) else self
 
     def history(self, market: Market) -> int:
         return history_needed(self, market)

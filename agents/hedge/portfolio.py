@@ -1,9 +1,8 @@
 """A trained hedge-net as a policy, and its form in a saved run."""
 
 import copy
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,12 +13,12 @@ from torch import Tensor, nn
 from ...core.compute.seeding import seeded
 from ...core.errors import RunError, some_of
 from ...core.notes import note
-from ...core.settings.declaring import build, values_of
+from ...core.settings.declaring import build, given_for, values_of
 from ...core.settings.shared import StoredDay
 from ...envs import Scenario
 from ...features.characteristics import bars_in_month, month_starts
 from ...markets import Market
-from ..policy import Plan, Policy
+from ..policy import LearningCurve, Plan, Policy
 from .inputs import Encoding, observed
 from .learning import curve_table, make_network
 from .settings import HedgeSettings, Weighting
@@ -100,6 +99,9 @@ class HedgePortfolio(Policy):
             {"predicted": predicted, "realised": realised_returns(scenario, rows).reindex(predicted.index)}
         )
 
+    def learning_curve(self) -> LearningCurve:
+        return LearningCurve(self.curve.rename_axis("Epoch"), int(self.curve.validation.argmin()), "Loss")
+
     def _decision_rows(self, scenario: Scenario) -> np.ndarray:
         days = scenario.days
         return np.unique(
@@ -119,7 +121,7 @@ class HedgePortfolio(Policy):
                 "A saved run reads its panel from a file. Write the DataFrame to one, and give its path."
             )
         record = {
-            "settings": values_of(self.settings),
+            "settings": given_for(HedgeSettings, values_of(self.settings)),
             "encoding": asdict(self.encoding),
             "curve": [[loss if np.isfinite(loss) else None for loss in row] for row in self.curve.to_numpy()],
             "end": self.end,
@@ -127,18 +129,11 @@ class HedgePortfolio(Policy):
         return record, self.network.state_dict()
 
     @classmethod
-    def from_record(
-        cls, record: dict[str, Any], tensors: dict[str, Tensor], plugins: Mapping[str, Any]
-    ) -> "HedgePortfolio":
+    def from_record(cls, record: dict[str, Any], tensors: dict[str, Tensor], plugins: object) -> Self:
         settings, checked = build(HedgeSettings, record["settings"]), _Record.model_validate(record)
         encoding = checked.encoding
         with seeded(0, torch.device("cpu")):
             network = make_network(settings, encoding.width)
         network.load_state_dict(tensors)
-        return cls(
-            settings,
-            encoding,
-            network.eval().requires_grad_(False),
-            curve_table(record["curve"]),
-            record["end"],
-        )
+        network = network.eval().requires_grad_(False)
+        return cls(settings, encoding, network, curve_table(record["curve"]), record["end"])

@@ -1,6 +1,7 @@
 """hedge-net's settings."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,8 +14,7 @@ from ...features.leaks import LEAK_LIMIT
 
 
 def _read_columns(value: Any) -> Any:
-    """Commas separate a policy's settings, so columns are written size+sector."""
-    return str(value).split("+") if isinstance(value, str | int) else value
+    return re.split("[+,]", str(value)) if isinstance(value, str | int) else value
 
 
 def _read_source(value: Any) -> Any:

@@ -5,4 +5,4 @@ NAMES = {
     "tracker": ".qd.optimised_tracker:OptimisedTracker",
     "least-squares": ".qd.least_squares:LeastSquares",
 }
-STORABLE = {"TrackingPortfolio": ".qd.portfolio"}
+STORABLE = {"TrackingPortfolio": ".qd.stored:portfolio_from_record"}

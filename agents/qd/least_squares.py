@@ -5,8 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from ...core.settings.declaring import settings
-from .sample import Sample
-from .tracker import Solution, Tracker
+from .sample import Sample, Solution
+from .tracker import Tracker
 
 
 @settings

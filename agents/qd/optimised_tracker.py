@@ -13,8 +13,8 @@ from ...core.progress import progress
 from ...core.settings.declaring import settings
 from .member_shares import sparse_weights
 from .quality import TrackingError
-from .sample import Sample
-from .tracker import IterativeTracker, Solution
+from .sample import Sample, Solution
+from .tracker import IterativeTracker
 
 _GRADIENT_METHODS = {
     "sgd": torch.optim.SGD,

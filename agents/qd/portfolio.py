@@ -1,48 +1,33 @@
 """A fitted tracker as a policy, and its form in a saved run."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from pydantic import BaseModel
 from torch import Tensor
 
 from ...core.errors import RunError, SettingError, some_of
-from ...core.plugins.registry import is_file_spec
+from ...core.plugins.records import describe_class
+from ...core.plugins.registry import is_ours
 from ...core.progress import progress
-from ...core.settings.declaring import build, values_of
-from ...core.settings.shared import StoredDay
+from ...core.settings.declaring import given_for, values_of
 from ...envs import REWARDS, Scenario
 from ...markets.calendar import scheduled_rows
 from ...markets.windows import last_row_by
 from ..policy import Plan, Policy
-from . import NAMES
 from .member_shares import member_shares
 from .quality import TRACKING_ERROR
-from .sample import Sample, target_mask
-from .tracker import Solution, Tracker
-
-_PLACES = dict(place.split(":")[::-1] for place in NAMES.values())
-
-
-class _Record(BaseModel, strict=True):
-    assets: list[str]
-    members_assets: list[str] | None
-    chosen: dict[str, Any]
-    start: StoredDay
-    end: StoredDay
-    bars: int
+from .sample import Sample, Solution, target_mask
 
 
 @dataclass(frozen=True, eq=False)
 class TrackingPortfolio(Policy):
     """Holds the fitted weights, restoring them at each rebalance."""
 
-    tracker: Tracker
+    tracker: Any
+    """The `Tracker` that fitted it, and refits it."""
     weights: pd.Series
     """By asset."""
     members: pd.DataFrame | None
@@ -55,7 +40,7 @@ class TrackingPortfolio(Policy):
     bars: int
 
     @classmethod
-    def of(cls, tracker: Tracker, sample: Sample, solution: Solution) -> "TrackingPortfolio":
+    def of(cls, tracker: Policy, sample: Sample, solution: Solution) -> "TrackingPortfolio":
         market = sample.scenario.market
         assets = market.close.columns[sample.columns]
         members = None
@@ -68,6 +53,10 @@ class TrackingPortfolio(Policy):
     @property
     def fitted_until(self) -> str:
         return self.end
+
+    @property
+    def is_plugin(self) -> bool:
+        return self.tracker.is_plugin and self.tracker.refit is not None
 
     def plan(self, scenario: Scenario) -> Plan:
         market, days, refit = scenario.market, scenario.days, self.tracker.refit
@@ -82,7 +71,7 @@ class TrackingPortfolio(Policy):
                 fitted: Any = self
                 # Newer data may not reach back to the first training.
                 if spell[0] > fitted_on and spell[0] - first >= min(self.bars, market.periods_per_year):
-                    fitted = self.tracker.fit(scenario.but(first=first, last=int(spell[0])))
+                    fitted = self.tracker.fit(scenario.window(first, int(spell[0])))
                 targets.append(fitted._targets(scenario, spell))
                 advance(1)
         return Plan(np.concatenate(targets))
@@ -104,19 +93,24 @@ class TrackingPortfolio(Policy):
     def _reweighted(self, scenario: Scenario, days: np.ndarray, columns: np.ndarray, bars: int) -> np.ndarray:
         """Weights for each day, with the members' shares set from the `bars` up to it."""
         assert self.members is not None
-        tracker: Any = self.tracker
         members = self.members[self.weights.index].to_numpy()
         residuals = (scenario.market.relatives[:, columns] - 1) @ members.T
         residuals -= scenario.benchmark.history[:, None]
         shares, rows = None, []
         for day in days:
-            shares = member_shares(tracker.combine, residuals[max(day + 1 - bars, 0) : day + 1], shares)
+            shares = member_shares(self.tracker.combine, residuals[max(day + 1 - bars, 0) : day + 1], shares)
             rows.append(shares)
         return np.array(rows) @ members
 
+    def member_weights(self) -> pd.DataFrame | None:
+        return self.members
+
     def to_record(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        values = values_of(self.tracker)
-        if not _is_named(values.get("reward", TRACKING_ERROR)):
+        # A user's subclass is needed again only if it refits.
+        parent = next(filter(is_ours, type(self.tracker).__mro__))
+        needs_agent = self.is_plugin
+        values = values_of(self.tracker) if needs_agent else given_for(parent, values_of(self.tracker))
+        if not is_built_in(values.get("reward", TRACKING_ERROR)):
             if self.tracker.refit is not None:
                 raise RunError(
                     "A run never imports code by itself, so it cannot refit with a reward plug-in. "
@@ -124,7 +118,8 @@ class TrackingPortfolio(Policy):
                 )
             del values["reward"]
         record = {
-            "tracker": type(self.tracker).__name__,
+            "tracker": parent.__name__,
+            "needs_agent": needs_agent and describe_class(type(self.tracker)),
             "settings": values,
             "assets": list(self.weights.index),
             "members_assets": None if self.members is None else list(self.members.columns),
@@ -138,29 +133,6 @@ class TrackingPortfolio(Policy):
             name: torch.tensor(table.to_numpy().copy()) for name, table in tables.items() if table is not None
         }
 
-    @classmethod
-    def from_record(
-        cls, record: dict[str, Any], tensors: dict[str, Tensor], plugins: Mapping[str, Any]
-    ) -> "TrackingPortfolio":
-        _Record.model_validate(record)
-        if not _is_named(record["settings"].get("reward", TRACKING_ERROR)):
-            raise RunError("This run names a reward in a file, and a run never imports code by itself.")
-        module = import_module(f".{_PLACES[record['tracker']]}", __package__)
-        members = None
-        if record["members_assets"] is not None:
-            members = pd.DataFrame(tensors["members"].numpy(), columns=record["members_assets"])
-        return cls(
-            build(getattr(module, record["tracker"]), record["settings"]),
-            pd.Series(tensors["weights"].numpy(), record["assets"]),
-            members,
-            record["chosen"],
-            record["start"],
-            record["end"],
-            record["bars"],
-        )
 
-
-def _is_named(reward: Any) -> bool:
-    return (
-        isinstance(reward, str) and not is_file_spec(reward) and reward.partition(":")[0] in REWARDS.built_in
-    )
+def is_built_in(reward: Any) -> bool:
+    return isinstance(reward, str) and not REWARDS.is_plugin(reward)

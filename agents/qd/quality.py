@@ -39,8 +39,8 @@ class EnvReward:
     """A reward that portfolios earn in the env, on the scenario's terms: costs, lag and schedule."""
 
     def __init__(self, sample: Sample, reward: Any) -> None:
-        self._scenario = sample.scenario.but(first=sample.first, last=sample.last)
-        self._columns = self._scenario.simulator.rows(sample.columns)
+        self._scenario = sample.scenario.window(sample.first, sample.last)
+        self._columns = torch.tensor(sample.columns, device=self._scenario.device)
         self._reward, self._rng = Reward(reward), np.random.default_rng(self._scenario.seed)
         self._episodes = Lanes(self._scenario, min(_EPISODE, len(self._scenario.days)))
         self._spread: Tensor | None = None

@@ -1,7 +1,8 @@
 """The quality-diversity generator as a policy."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import torch
 from pydantic import Field
@@ -13,11 +14,12 @@ from ...core.errors import SettingError
 from ...core.progress import progress
 from ...core.settings.declaring import settings
 from ...core.settings.layers import Layers, weights_in
+from ...envs import REWARDS
 from .generator import NOISE, Generator
 from .member_shares import BY_RESIDUALS, Combination, largest_correlations, member_shares, sparse_weights
 from .quality import TRACKING_ERROR, EnvReward, TrackingError
-from .sample import Sample
-from .tracker import IterativeTracker, Solution
+from .sample import Sample, Solution
+from .tracker import IterativeTracker
 
 _PUBLISHED = {
     "population": 1024,
@@ -72,6 +74,9 @@ class QualityDiversity(IterativeTracker):
             raise ValueError(f"live needs combine to be one of {', '.join(BY_RESIDUALS)}")
         if self.reward != TRACKING_ERROR and (self.loss != "sum" or self.shortfall):
             raise ValueError(f"Only the reward {TRACKING_ERROR} works with shortfall or a product loss")
+
+    def portable(self) -> Self:
+        return replace(self, reward=REWARDS.portable(self.reward))
 
     def solve(self, sample: Sample) -> Solution:
         per_member = self.steps * NOISE + 8 * (self.population + sum(sample.leads.shape) + sum(self.layers))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -59,6 +60,16 @@ class Sample:
         """Weights that grow as the bar's number to the power `recency`, and sum to 1."""
         weights = torch.linspace(1 / len(self.leads), 1, len(self.leads), device=self.leads.device) ** recency
         return weights / weights.sum()
+
+
+class Solution(NamedTuple):
+    """Weights on a sample's columns."""
+
+    weights: np.ndarray
+    members: np.ndarray | None = None
+    """The portfolios that `weights` combines: (members, columns)."""
+    chosen: dict[str, Any] | None = None
+    """The settings that validation picked."""
 
 
 def sample_of(scenario: Scenario) -> Sample:

@@ -1,7 +1,7 @@
 """What all trackers share: the cap on holdings, refitting, and choosing on a validation slice."""
 
 import math
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -10,17 +10,8 @@ from ...core.settings.declaring import settings
 from ...core.settings.shared import Schedule
 from ...envs import Scenario
 from ..policy import Policy
-from .sample import Sample, sample_of
-
-
-class Solution(NamedTuple):
-    """Weights on a sample's columns."""
-
-    weights: np.ndarray
-    members: np.ndarray | None = None
-    """The portfolios that `weights` combines: (members, columns)."""
-    chosen: dict[str, Any] | None = None
-    """The settings that validation picked."""
+from .portfolio import TrackingPortfolio
+from .sample import Sample, Solution, sample_of
 
 
 @settings
@@ -36,6 +27,7 @@ class Tracker(Policy):
     window: Annotated[int | None, Field(ge=10)] = None
     """Learn from only this many of the latest bars. Default: all."""
 
+    can_be_saved = True
     kept_in_pruning: ClassVar[float] = 0.5
 
     def __post_init__(self) -> None:
@@ -46,10 +38,8 @@ class Tracker(Policy):
         raise NotImplementedError
 
     def fit(self, scenario: Scenario) -> Policy:
-        from .portfolio import TrackingPortfolio  # It refits through this class.
-
         if self.window is not None and scenario.last - scenario.first > self.window:
-            scenario = scenario.but(first=scenario.last - self.window)
+            scenario = scenario.window(scenario.last - self.window)
         sample = sample_of(scenario)
         solution = self.solve(sample)
         while self.holdings is not None and (held := np.count_nonzero(solution.weights)) > self.holdings:

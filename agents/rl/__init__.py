@@ -8,4 +8,7 @@ NAMES = {
     "td3": ".rl.sb3_agents:TD3Agent",
     "ddpg": ".rl.sb3_agents:DDPGAgent",
 }
-STORABLE = {"NetworkAgent": ".rl.network_agent", "Ensemble": ".rl.ensemble"}
+STORABLE = {
+    "NetworkAgent": ".rl.network_agent:NetworkAgent.from_record",
+    "Ensemble": ".rl.ensemble:Ensemble.from_record",
+}

@@ -15,7 +15,7 @@ from ...envs.lanes import Lanes
 from ...envs.observer import Observer
 from ...features.catalogue import refuse_look_ahead
 from ...markets import Market
-from ..policy import Plan, Policy
+from ..policy import Policy
 from ..stepping import Stepper
 
 
@@ -40,16 +40,13 @@ class Agent(Policy):
         """The function from a batch of observations to actions, on `device`."""
         raise NotImplementedError
 
-    def plan(self, scenario: Scenario) -> Plan:
-        return self.stepper(scenario).plan(scenario)
-
-    def stepper(self, scenario: Scenario, make_lanes: Callable[..., Lanes] = Lanes) -> Stepper:
+    def stepper(self, scenario: Scenario) -> Stepper:
         familiar, actions = self._as_trained(scenario), self.interface.actions
         # A plug-in may have been edited since training, and it or a column may peek only on other data.
         for feature in self.interface.features:
             if feature.kind in ("plug-in", "column"):
                 refuse_look_ahead(feature, familiar.market)
-        lanes = make_lanes(familiar, gross_exposure=actions.gross_exposure)
+        lanes = Lanes(familiar, gross_exposure=actions.gross_exposure)
         observer = Observer(replace(self.interface, assets=familiar.market.assets), lanes)
         actor = self.actor(scenario.device)
         return Stepper(
@@ -65,11 +62,11 @@ class Agent(Policy):
                     f"This agent has a flat network, so it needs the assets it was trained on: "
                     f"{some_of(trained)}. The data differs in {some_of(sorted(differing))}."
                 )
-            scenario = scenario.but(market=market.select(trained))
+            scenario = replace(scenario, market=market.select(trained))
         benchmark = self.interface.benchmark
         if "benchmark_covariance" in self.interface.fields and benchmark != scenario.terms.benchmark:
             try:
-                return scenario.but(terms=replace(scenario.terms, benchmark=benchmark))
+                return scenario.on_terms(benchmark=benchmark).validate()
             except FoliogymError:
                 note(f"The agent's own benchmark, {benchmark}, is not at hand, so it observes this one.")
         return scenario

@@ -1,53 +1,46 @@
 """Several seeds of one agent, held as one."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
 
 from torch import Tensor
 
+from ...core.settings.jobs import RunPlugins
 from ...envs import Scenario
-from ...features import Feature
-from ...markets import Market
-from ..policy import Plan, Policy, mean_plan
+from ..planning import make_plan
+from ..policy import Plan, Policy
+from ..wrappers import Wrapper
 from .network_agent import NetworkAgent
 
 
-class Ensemble(Policy):
-    """The mean of its members' target weights. Each member decides as if it ran the book alone."""
+class Ensemble(Wrapper):
+    """The mean of its members' target weights."""
+
+    components: Sequence[NetworkAgent] = ()
+    plans = True
 
     def __init__(self, members: Sequence[NetworkAgent]) -> None:
-        self._members = members
-
-    @property
-    def components(self) -> Sequence[NetworkAgent]:
-        return self._members
-
-    @property
-    def fitted_until(self) -> str:
-        return self._members[0].fitted_until
-
-    def history(self, market: Market) -> int:
-        return self._members[0].history(market)
+        self.policy, self.components = members[0], members
 
     def plan(self, scenario: Scenario) -> Plan:
-        return mean_plan([member.plan(scenario) for member in self._members])
+        return make_plan(self, scenario).plan
+
+    def fitted_parts(self, name: str = "") -> Iterator[tuple[str, Policy]]:
+        for number, member in enumerate(self.components):
+            yield from member.fitted_parts(f"{name} seed {number}")
 
     def to_record(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        records, weights = zip(*(member.to_record() for member in self._members), strict=True)
+        records, weights = zip(*(member.to_record() for member in self.components), strict=True)
         tensors = {
             f"{number}/{name}": value for number, own in enumerate(weights) for name, value in own.items()
         }
         return {"members": records}, tensors
 
     @classmethod
-    def from_record(
-        cls, record: dict[str, Any], tensors: dict[str, Tensor], plugins: Mapping[str, Feature]
-    ) -> "Ensemble":
+    def from_record(cls, record: dict[str, Any], tensors: dict[str, Tensor], plugins: RunPlugins) -> Self:
         members = []
         for number, member in enumerate(record["members"]):
-            own = {
-                key.partition("/")[2]: value for key, value in tensors.items() if key.startswith(f"{number}/")
-            }
+            own = {key.partition("/")[2]: tensors[key] for key in tensors if key.startswith(f"{number}/")}
             members.append(NetworkAgent.from_record(member, own, plugins))
         return cls(members)
 

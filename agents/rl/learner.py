@@ -4,8 +4,8 @@ import copy
 import logging
 import math
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import torch
 
@@ -13,13 +13,13 @@ from ...core.compute.memory import require_memory
 from ...core.compute.parallel import run_each
 from ...core.compute.seeding import global_generators_kept
 from ...core.notes import note
-from ...core.plugins.registry import absolute
+from ...core.plugins.specs import names_a_file, with_full_path
 from ...core.progress import progress
 from ...core.settings.agents import LearnerSettings
 from ...core.settings.declaring import settings
-from ...envs import BatchedEnv, Scenario
+from ...envs import REWARDS, BatchedEnv, Scenario
 from ...envs.interface import Interface, fit_interface, history_needed
-from ...features.catalogue import note_missing_ranges
+from ...features.catalogue import load_plugin, note_missing_ranges
 from ...features.indicators import share_with_past
 from ...markets import Market
 from ..policy import Policy
@@ -27,7 +27,7 @@ from .ensemble import as_one
 from .network_agent import NetworkAgent
 from .trainer import Trainer
 from .validation import Validator
-from .workspace import Workspace
+from .workspace import Workspace, take_workspace
 
 logger = logging.getLogger(__name__)
 
@@ -38,8 +38,14 @@ _FEWEST_TO_VALIDATE_ON = 10
 class Learner(LearnerSettings, Policy):
     """An untrained agent. Subclasses supply the trainer."""
 
+    can_be_saved = True
+
     def trainer(self, env: BatchedEnv) -> Trainer:
         raise NotImplementedError
+
+    def portable(self) -> Self:
+        features = tuple(load_plugin(spec) if names_a_file(spec) else spec for spec in self.features)
+        return replace(self, reward=REWARDS.portable(self.reward), features=features)
 
     def history(self, market: Market) -> int:
         return history_needed(self, market)
@@ -49,8 +55,8 @@ class Learner(LearnerSettings, Policy):
             return fit_interface(scenario, self, "full")
         return fit_interface(scenario, replace(self, features=(*self.features, "available")), "summary")
 
-    def fit(self, scenario: Scenario, workspace: Workspace | None = None) -> Policy:
-        interface = self.interface(scenario)
+    def fit(self, scenario: Scenario) -> Policy:
+        interface, workspace = self.interface(scenario), take_workspace()
         note_missing_ranges(interface.features, scenario.market)
         inputs, steps = interface.rows * len(interface.assets), self.lanes * self.rollout_steps
         require_memory(inputs * steps, "A rollout", "Use the shared network, or fewer --lanes.")
@@ -63,7 +69,7 @@ class Learner(LearnerSettings, Policy):
         if split is None and self.validation:
             note("The window is too short to validate on, so the last checkpoint is kept.")
 
-        learner = replace(self, reward=absolute(self.reward))
+        learner = replace(self, reward=with_full_path(self.reward))
         jobs = [
             Training(learner, scenario, interface, split, scenario.seed + offset, workspace).run
             for offset in range(self.seeds)
@@ -76,21 +82,20 @@ class Learner(LearnerSettings, Policy):
         return as_one(agents)
 
 
+@dataclass
 class Training:
     """One seed's training. Checkpoints fall on the same steps however long it is, so resuming is exact."""
 
-    def __init__(
-        self,
-        learner: Learner,
-        scenario: Scenario,
-        interface: Interface,
-        split: int | None,
-        seed: int,
-        workspace: Workspace | None,
-    ) -> None:
-        self.learner, self.scenario, self.interface = learner, scenario, interface
-        self.split, self.seed, self.workspace = split, seed, workspace
-        self.rollout = learner.lanes * learner.rollout_steps
+    learner: Learner
+    scenario: Scenario
+    interface: Interface
+    split: int | None
+    """The row after which the window validates."""
+    seed: int
+    workspace: Workspace | None
+
+    def __post_init__(self) -> None:
+        self.rollout = self.learner.lanes * self.learner.rollout_steps
         self.log: list[dict[str, Any]] = []
         self.best: dict[str, torch.Tensor] = {}
 
@@ -101,10 +106,9 @@ class Training:
 
     def _run(self) -> NetworkAgent:
         learner, scenario = self.learner, self.scenario
-        self.validator = (
-            Validator(scenario.but(first=self.split), self.interface, learner.reward) if self.split else None
-        )
-        fitting = scenario.but(last=self.split or scenario.last, seed=self.seed)
+        later = scenario.window(self.split)
+        self.validator = Validator(later, self.interface, learner.reward) if self.split else None
+        fitting = replace(scenario.window(last=self.split), seed=self.seed)
         share_with_past(
             scenario.market, fitting.market, [feature.name for feature in self.interface.features]
         )
@@ -143,13 +147,8 @@ class Training:
                 self.log, self.best = log, best
             agent = self._agent(log, best)
             if self.workspace:
-                state = {
-                    "rollouts": done,
-                    "log": self.log,
-                    "best": self.best,
-                    "trainer": self.trainer.state(),
-                }
-                self.workspace.write(self.seed, state | {"agent": agent.to_record()}, log)
+                state = {"rollouts": done, "log": self.log, "best": self.best, "agent": agent.to_record()}
+                self.workspace.write(self.seed, state | {"trainer": self.trainer.state()}, log)
             for name, value in log[-1].items() if board else ():
                 board.add_scalar(name, value, done * self.rollout)
             if done == total:
@@ -170,14 +169,9 @@ class Training:
         return [*(earlier | {"kept": False} for earlier in self.log), row | {"kept": True}], weights
 
     def _agent(self, log: list[dict[str, Any]], weights: dict[str, torch.Tensor]) -> NetworkAgent:
-        learner, trainer = self.learner, self.trainer
+        kind, hidden, trainer = self.learner.network, self.learner.hidden, self.trainer
         agent = NetworkAgent(
-            self.interface,
-            learner.network,
-            learner.hidden,
-            trainer.network,
-            squashed=trainer.squashed,
-            log=log,
+            self.interface, kind, hidden, trainer.network, squashed=trainer.squashed, log=log
         )
         agent.network.load_state_dict(weights)
         return agent

@@ -2,21 +2,22 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
+import pandas as pd
 import torch
 from pydantic import BaseModel, Field
 from torch import Tensor
 
 from ...core.compute.seeding import seeded
-from ...core.errors import RunError
-from ...core.plugins.records import as_spec, describe, require_same
+from ...core.plugins.records import describe, missing_plugins, require_same
+from ...core.settings.jobs import RunPlugins
 from ...core.settings.shared import StoredDay
-from ...core.shell import as_typed
 from ...envs.actions import ActionMap
 from ...envs.interface import Interface
-from ...features import Feature
-from ...features.catalogue import built_in_feature
+from ...features import FEATURES, Feature
+from ...features.catalogue import built_in_feature, load_plugin
+from ..policy import LearningCurve
 from .agent import Agent
 from .networks import Network, make_network
 
@@ -67,6 +68,14 @@ class NetworkAgent(Agent):
     def actor(self, device: torch.device) -> Callable[[Tensor], Tensor]:
         return copy.deepcopy(self.network).to(device).actor_function(self.squashed)
 
+    def learning_curve(self) -> LearningCurve | None:
+        if not self.log:
+            return None
+        log = pd.DataFrame(self.log).set_index("steps").rename_axis("Steps")
+        return LearningCurve(
+            log.rename(columns={"reward": "training"}), int(log.kept.argmax()), "Mean reward"
+        )
+
     def to_record(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         interface = self.interface
         record = {
@@ -88,13 +97,12 @@ class NetworkAgent(Agent):
         return record, self.network.state_dict()
 
     @classmethod
-    def from_record(
-        cls, record: dict[str, Any], tensors: dict[str, Tensor], plugins: Mapping[str, Feature]
-    ) -> "NetworkAgent":
+    def from_record(cls, record: dict[str, Any], tensors: dict[str, Tensor], plugins: RunPlugins) -> Self:
+        given = {one.name: one for one in map(load_plugin, filter(FEATURES.is_plugin, plugins.features))}
         _Record.model_validate(record)
         interface = Interface(
             assets=tuple(record["assets"]),
-            features=tuple(_restore_feature(entry, plugins) for entry in record["features"]),
+            features=tuple(_restore_feature(entry, given) for entry in record["features"]),
             covariance=record["covariance"],
             lookback=record["lookback"],
             lag=record["lag"],
@@ -106,14 +114,8 @@ class NetworkAgent(Agent):
         with seeded(0, torch.device("cpu")):  # Opening a run must not disturb the caller's random numbers.
             network = make_network(record["network"], interface, record["hidden"])
         network.load_state_dict(tensors)
-        return cls(
-            interface,
-            record["network"],
-            record["hidden"],
-            network,
-            squashed=record["squashed"],
-            log=record["log"],
-        )
+        kind, hidden, squashed, log = (record[key] for key in ("network", "hidden", "squashed", "log"))
+        return cls(interface, kind, hidden, network, squashed=squashed, log=log)
 
 
 def _describe_feature(feature: Feature) -> dict[str, Any]:
@@ -126,9 +128,6 @@ def _restore_feature(entry: dict[str, Any], plugins: Mapping[str, Feature]) -> F
     if entry["kind"] != "plug-in":
         return built_in_feature(name, entry["kind"])
     if name not in plugins:
-        raise RunError(
-            f"This run needs the feature plug-in '{name}', and a run never imports code by itself. "
-            f"Add --features {as_typed(as_spec(entry))}"
-        )
+        raise missing_plugins({"features": [entry]})
     require_same(entry, describe(plugins[name].function), "features")
     return plugins[name]

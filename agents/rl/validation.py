@@ -56,10 +56,8 @@ class Validator:
         starts = (firsts - _SETTLING_STEPS).clip(0, decisions - self._steps)
         played = starts + np.arange(self._steps)[:, None]
         scored = (played >= firsts) & (played < np.append(firsts[1:], decisions))
-        self._scored, self._starts = (
-            scenario.simulator.rows(np.flatnonzero(scored)),
-            scenario.simulator.rows(starts),
-        )
+        self._scored = torch.tensor(np.flatnonzero(scored), device=scenario.device)
+        self._starts = torch.tensor(starts, device=scenario.device)
         self._env = BatchedEnv(scenario, interface, len(starts), reward)
         self._years = (scenario.last - scenario.first) / scenario.periods_per_year
         actions = self._env.action_size

@@ -3,7 +3,9 @@
 import csv
 import importlib.util
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,10 @@ import torch
 from ...core.errors import RunError
 from ...core.storage.files import staged
 from ...core.storage.state_files import read_tree, to_bytes
-from ..runs.folder import UNFINISHED
+
+UNFINISHED = "unfinished.json"
+
+_offered: ContextVar[list["Workspace"]] = ContextVar("offered")
 
 
 @dataclass(frozen=True)
@@ -64,3 +69,20 @@ class Workspace:
 
     def _checkpoint_name(self, seed: int) -> str:
         return f"checkpoints/{self._identity}-seed-{seed}.safetensors"
+
+
+@contextmanager
+def offering(workspace: Workspace | None) -> Iterator[None]:
+    """Let the first network that is fitted within the block keep its checkpoints there.
+
+    It is no argument of `fit`, since a subclass that defines its own would have to pass it on.
+    """
+    token = _offered.set([workspace] if workspace else [])
+    try:
+        yield
+    finally:
+        _offered.reset(token)
+
+
+def take_workspace() -> Workspace | None:
+    return offered.pop() if (offered := _offered.get(None)) else None

@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...core.errors import RunError
+from ..rl.workspace import UNFINISHED
 
-RECORD, UNFINISHED = "run.json", "unfinished.json"
+RECORD = "run.json"
 
 _CHECKPOINT = re.compile(r"(?P<training>[0-9a-f]{8})-seed-(?P<seed>\d+)\.safetensors")
 

@@ -1,16 +1,29 @@
 """The form of `run.json`.
 
-Format 2 added the term `cash_unit`, the dates' part of the digest, `data.last_day`, and one past decision to each lane of a
-checkpoint. Format 1 is read as it is.
+Format 2 added the term `cash_unit`, the dates' part of the digest, `data.last_day`, `agent_plugin`, and one past
+decision to each lane of a checkpoint. Format 1 is read as it is.
 """
 
+import uuid
+from importlib.metadata import version
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from ...core.settings.shared import StoredDay
+from ...core.plugins.records import describe, describe_class
+from ...core.plugins.specs import names_a_file
+from ...core.settings.declaring import values_of
+from ...core.settings.shared import StoredDay, Tuned
+from ...envs import REWARDS, Scenario
+from ...features import FEATURES
+from ..policy import Policy
+from ..registry import POLICIES
 
 FORMAT = 2
+REGISTRIES = {"features": FEATURES, "reward": REWARDS}
+"""The settings of an agent that can name plug-ins."""
+
+_LIBRARIES = ("foliogym", "torch", "stable-baselines3", "gymnasium", "stockstats", "numpy", "pandas")
 
 
 class DataRecord(BaseModel, strict=True):
@@ -27,13 +40,65 @@ class DataRecord(BaseModel, strict=True):
 
 
 class RunRecord(BaseModel, strict=True):
-    format: int
+    """What a run was trained on and with. The file adds the fitted `policy`, and the name of its `weights`."""
+
+    format: int = FORMAT
     training_id: str = Field(pattern="^[0-9a-f]{8}$")
     agent: str
+    agent_plugin: dict[str, Any] | None = None
+    """The class, if it is a user's."""
     settings: dict[str, Any]
+    """With a name and digest in place of each plug-in."""
     seed: int = Field(ge=0, lt=2**31)
     terms: dict[str, Any]
     data: DataRecord
-    trials: int = Field(0, ge=0)
+    versions: dict[str, str] = {}
+    trials: int = Field(default=0, ge=0)
     tuned_until: str | None = None
-    policy: dict[str, Any] | None
+
+    @property
+    def needed_agent(self) -> Any:
+        """What the user must name again to train it further; None for a built-in agent."""
+        return self.agent_plugin or (None if self.agent in POLICIES.built_in else self.agent)
+
+
+def record_training(name: str, agent: Policy, scenario: Scenario, last_day: str, tuned: Tuned) -> RunRecord:
+    market = scenario.market
+    data = DataRecord(
+        source=market.source,
+        reading=dict(market.reading),
+        assets=list(market.assets),
+        selected=market.assets != market.known_assets,
+        start=market.day(scenario.first + 1),
+        end=market.day(-1),
+        periods_per_year=market.periods_per_year,
+        digest=market.digest,
+        last_day=last_day,
+    )
+    return RunRecord(
+        training_id=uuid.uuid4().hex[:8],
+        agent=name,
+        agent_plugin=describe_class(type(agent)) | {"name": name} if agent.is_plugin else None,
+        settings={key: _recorded(key, value) for key, value in values_of(agent).items()},
+        seed=scenario.seed,
+        terms=values_of(scenario.terms),
+        data=data,
+        versions={library: version(library) for library in _LIBRARIES},
+        **values_of(tuned),
+    )
+
+
+def as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def is_recorded_plugin(value: Any) -> bool:
+    return (isinstance(value, dict) and "digest" in value) or names_a_file(value)
+
+
+def _recorded(setting: str, value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return [_recorded(setting, item) for item in value]
+    if setting in REGISTRIES:
+        return REGISTRIES[setting].record_of(value)
+    return describe(value) if callable(value) else value

@@ -1,100 +1,62 @@
 """What `train --resume` takes from the saved run, and what it will not let change."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from ...core.errors import RunError
-from ...core.plugins.records import as_spec
-from ...core.plugins.registry import is_file_spec
-from ...core.settings.declaring import given_for
-from ...core.settings.shared import Tuned
+from ...core.errors import RunError, flag
+from ...core.plugins.records import missing_plugins
+from ...core.settings.declaring import resolve
 from ...core.settings.units import format_1_cash_unit, with_units
-from ...core.shell import as_typed
 from ...markets import Market
-from ..catalogue import POLICIES
+from ..registry import POLICIES
+from .record import RunRecord, as_list, is_recorded_plugin
 
-_FREE_TO_CHANGE = ("steps",)
 
-
-def resumed_arguments(
-    saved: dict[str, Any], market: Any, agent: Any, assets: Any, options: dict[str, Any]
-) -> tuple[Any, Any, Any, dict[str, Any]]:
-    """`train`'s arguments, with the run's own in place of those not given."""
-    data, settings = saved["data"], saved["settings"]
+def resumed_arguments(saved: RunRecord, given: Mapping[str, Any]) -> dict[str, Any]:
+    """`train`'s arguments, with the run's own in place of those not `given`."""
+    data, settings = saved.data, saved.settings
     if "checkpoint_every" not in settings:
-        raise RunError(f"{saved['agent']} trains in one go and keeps no checkpoints, so it cannot resume.")
-    if market is None and data["source"] is None:
+        raise RunError(f"{saved.agent} trains in one go and keeps no checkpoints, so it cannot resume.")
+    if "market" not in given and data.source is None:
         raise RunError("This run was trained on a DataFrame. Give the prices again.")
-    if isinstance(spec := agent or saved["agent"], str):
-        # What a spec or a preset says counts as given, so that a change is refused and not passed over.
-        _, cls, in_spec = POLICIES.resolve(spec)
-        preset = getattr(cls, "presets", {}).get(options.get("preset", in_spec.get("preset")), {})
-        settings = {name: value for name, value in settings.items() if name not in in_spec | preset}
-    lists = {
-        name: value if isinstance(value, list) else [value]
-        for name, value in settings.items()
-        if name not in options
-    }
-    if missing := {name: parts for name, parts in lists.items() if any(map(_is_plugin, parts))}:
+    if "agent" not in given and saved.needed_agent:
+        raise missing_plugins({"agent": [saved.needed_agent]})
+    # What a spec or a preset says counts as given, so that a change is refused and not passed over.
+    _, cls, in_spec = POLICIES.resolve(given.get("agent", saved.agent))
+    preset = getattr(cls, "presets", {}).get(given.get("preset", in_spec.get("preset")), {})
+    settings = {name: as_is for name, as_is in settings.items() if name not in {*in_spec, *preset, *given}}
+    lists = {name: as_list(value) for name, value in settings.items()}
+    if missing := {name: parts for name, parts in lists.items() if any(map(is_recorded_plugin, parts))}:
         raise missing_plugins(missing)
-    inherited = {
-        "start": data["start"],
-        "end": data["end"],
-        "seed": saved["seed"],
-        **given_for(Tuned, saved),
-        **with_units(saved["terms"]),
-        **settings,
-    }
-    if not isinstance(market, Market):
-        inherited |= data["reading"]
-    return (
-        data["source"] if market is None else market,
-        agent or saved["agent"],
-        assets or data["assets"],
-        inherited | options,
+    stored = _essentials(saved, {}) | with_units(saved.terms) | settings
+    stored |= {"market": data.source, "trials": saved.trials, "tuned_until": saved.tuned_until}
+    return resolve(
+        given, {"the run": stored | ({} if isinstance(given.get("market"), Market) else data.reading)}
     )
 
 
-def missing_plugins(settings: dict[str, list[Any]]) -> RunError:
-    flags = " ".join(
-        as_typed(f"--{name}", ",".join(map(_as_flag, parts))) for name, parts in settings.items()
-    )
-    return RunError(f"This run needs a plug-in, and a run never imports code by itself. Add {flags}")
-
-
-def refuse_changes(saved: dict[str, Any], record: dict[str, Any], market: Market) -> None:
-    before, now = _essentials(saved), _essentials(record)
+def refuse_changes(saved: RunRecord, record: RunRecord, market: Market, *, finished: bool) -> None:
+    before, now = (_essentials(one, one.settings | one.terms) for one in (saved, record))
     before.setdefault("cash_unit", format_1_cash_unit(now["cash_unit"]))
-    if saved["policy"] is not None and now.get("steps", before["steps"]) < before["steps"]:
-        raise RunError(f"The run has been trained for {before['steps']:,} steps already. Give more --steps.")
-    if market.has_digest(before["digest"]):
-        del before["digest"]
-    for name, value in before.items():
-        if name not in _FREE_TO_CHANGE and _comparable(value) != _comparable(now.get(name)):
-            what = (
-                "The prices differ from those"
-                if name == "digest"
-                else f"--{name.replace('_', '-')} differs from what"
-            )
-            raise RunError(f"{what} the run was trained with. Only --steps can change when it resumes.")
+    before["agent"], now["agent"] = (one.agent_plugin or one.agent for one in (saved, record))
+    if (steps := before.pop("steps")) > now.get("steps", steps) and finished:
+        raise RunError(f"The run has been trained for {steps:,} steps already. Give more --steps.")
+    changed = [
+        f"{flag(name)} differs from what"
+        for name in before
+        if _comparable(before[name]) != _comparable(now.get(name))
+    ]
+    for what in changed + ([] if market.has_digest(saved.data.digest) else ["The prices differ from those"]):
+        raise RunError(f"{what} the run was trained with. Only --steps can change when it resumes.")
 
 
-def _is_plugin(part: Any) -> bool:
-    return isinstance(part, dict) or (isinstance(part, str) and is_file_spec(part))
-
-
-def _essentials(record: dict[str, Any]) -> dict[str, Any]:
-    data = {name: record["data"][name] for name in ("assets", "start", "end", "digest")}
-    return {"agent": record["agent"], "seed": record["seed"], **record["settings"], **record["terms"], **data}
+def _essentials(record: RunRecord, settings: dict[str, Any]) -> dict[str, Any]:
+    days = record.data.model_dump(include={"assets", "start", "end"})
+    return {"agent": record.agent, "seed": record.seed, **settings, **days}
 
 
 def _comparable(value: Any) -> Any:
-    """A plug-in may have moved, as long as its code is the same."""
+    """What is compared. A plug-in may have moved, as long as its code is the same."""
     if isinstance(value, list):
         return [_comparable(item) for item in value]
-    if isinstance(value, dict) and "digest" in value:
-        return value["name"], value["digest"], value["settings"]
-    return value
-
-
-def _as_flag(part: Any) -> str:
-    return as_spec(part) if isinstance(part, dict) else part
+    return value | {"file": None} if isinstance(value, dict) and "digest" in value else value

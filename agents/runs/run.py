@@ -1,91 +1,99 @@
 """Saved runs: a folder with `run.json` and safetensors weights. Opening one runs no code from it."""
 
-import importlib
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pydantic
-import safetensors
 import safetensors.torch
+from safetensors import SafetensorError
 
 from ...core.errors import FoliogymError, RunError
 from ...core.notes import collected_notes, keep, note
-from ...core.plugins.registry import is_file_spec
-from ...core.settings.declaring import build
+from ...core.plugins.records import describe_class, require_same
+from ...core.plugins.registry import Registry, is_ours
+from ...core.settings.declaring import as_pairs, build
+from ...core.settings.jobs import RunPlugins
 from ...core.settings.shared import Terms
 from ...core.settings.units import with_units
 from ...core.storage.files import locked_folder, staged
 from ...core.storage.state_files import read_tree
-from ...envs import Scenario
-from ...envs.lanes import Lanes
-from ...features import FEATURES, Feature
-from ...features.catalogue import load_plugin
 from ...markets import Market
 from ...markets.calendar import require_same_bars
 from ...markets.windows import is_comparable
 from .. import hedge, qd, rl
-from ..policy import Plan, Policy
-from ..rl.workspace import Workspace
-from ..stepping import Stepper
-from .folder import RECORD, UNFINISHED, check_destination, remove_other_trainings, weights_name
+from ..policy import Policy
+from ..registry import POLICIES
+from ..rl.ensemble import as_one
+from ..rl.network_agent import NetworkAgent
+from ..rl.workspace import UNFINISHED, Workspace
+from ..wrappers import Wrapper
+from .folder import RECORD, check_destination, remove_other_trainings, weights_name
 from .record import FORMAT, RunRecord
 
-# The only classes that a run can name. Each has `to_record()` and `from_record(record, tensors, plugins)`.
-_AGENTS = __name__.rsplit(".", 2)[0]
-_STORABLE = rl.STORABLE | qd.STORABLE | hedge.STORABLE
+# The only classes that a run can name, each with its function of a record, tensors and plug-ins.
+_STORABLE = Registry(
+    "stored policy", "", __name__.rsplit(".", 2)[0], rl.STORABLE | qd.STORABLE | hedge.STORABLE
+)
+_SIGNS_OF_DAMAGE = (
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    RuntimeError,
+    SafetensorError,
+)
 
 
 @dataclass(eq=False)
-class Run(Policy):
-    """A fitted policy, with the terms, data and settings that it was trained on."""
+class Run(Wrapper):
+    """A fitted policy, with the terms, data and settings that it was trained on. Pass it to `backtest`."""
 
     name: str
     policy: Policy
-    record: dict[str, Any]
-    """`agent`, `settings`, `seed`, `terms`, `data` and `versions`, as in `run.json`."""
+    record: RunRecord
     notes: Sequence[str] = ()
     """What was noted when it was trained or opened."""
+    agent_class: Any = None
+    """A user's class that it was trained from, if that is at hand."""
 
     @property
     def terms(self) -> Terms:
-        return build(Terms, with_units(self.record["terms"]))
-
-    @property
-    def components(self) -> Sequence[Policy]:
-        return self.policy.components
+        return build(Terms, with_units(self.record.terms))
 
     @property
     def fitted_until(self) -> str:
-        return self.record["data"]["end"]
-
-    def history(self, market: Market) -> int:
-        return self.policy.history(market)
+        return self.record.data.end
 
     def check_data(self, market: Market) -> None:
         keep(self.notes)
         if is_comparable(market, self.fitted_until):  # Without dates, a bar has no known length.
-            require_same_bars(self.name, self.record["data"]["periods_per_year"], market.periods_per_year)
+            require_same_bars(self.name, self.record.data.periods_per_year, market.periods_per_year)
+        self.policy.check_data(market)
 
-    def stepper(self, scenario: Scenario, make_lanes: Callable[..., Lanes] = Lanes) -> Stepper | None:
-        return self.policy.stepper(scenario, make_lanes)
-
-    def plan(self, scenario: Scenario) -> Plan:
-        return self.policy.plan(scenario)
+    def describe(self) -> str:
+        record = self.record
+        return (
+            f"A saved run of {record.agent}, trained on {record.data.start} to {record.data.end} with seed "
+            f"{record.seed}: {as_pairs(record.settings)}"
+        )
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        folder = Path(folder).expanduser()
-        policy: Any = self.policy
-        if type(policy).__name__ not in _STORABLE:
-            raise RunError(f"'{self.name}' cannot be saved: only foliogym's own agents can.")
-        stored, tensors = policy.to_record()
+        """Write the run in `folder`. One that is already there is replaced only with `overwrite`."""
+        folder, kind = Path(folder).expanduser(), type(self.policy).__name__
+        # A user's class of fitted policy would come back as its parent.
+        storable = is_ours(self.policy) and kind in _STORABLE.built_in
+        stored, tensors = (
+            self.policy.to_record() if storable else Policy.to_record(next(self.fitted_parts())[1])
+        )
         weights = safetensors.torch.save(tensors)
-        record = self.record | {
-            "policy": {"type": type(policy).__name__, **stored},
+        record = self.record.model_dump() | {
+            "policy": {"type": kind, **stored},
             "weights": weights_name(weights),
         }
         with locked_folder(folder):
@@ -100,28 +108,49 @@ class Run(Policy):
         self.name = folder.resolve().name
 
 
-def load_run(folder: str | os.PathLike[str], *, features: Sequence[Any] = ()) -> Run:
-    """Open a saved run. Pass again, as `features`, any feature plug-ins that it was trained with."""
+def load_run(folder: str | os.PathLike[str], *, features: Any = (), agent: Any = None) -> Run:
+    """Open a run that `train` saved. No code from the folder is run, so plug-ins that it needs are named again.
+
+    Args:
+        folder: The run's folder.
+        features: The feature plug-ins that it was trained with.
+        agent: Your own agent class, if the run is to be refitted.
+
+    >>> import foliogym
+    >>> _ = foliogym.train("synthetic:noise:assets=3", "least-squares", out="runs/example")
+    >>> foliogym.load_run("runs/example").record.agent
+    'least-squares'
+    """
     folder = Path(folder).expanduser()
-    record = read_record(folder)
-    plugins = {feature.name: feature for feature in map(load_plugin, filter(_is_plugin, features))}
+    record, file = read_record(folder)
     with _damage_reported(folder), collected_notes() as notes:
-        stored = record.pop("policy")
-        if stored is not None and (folder / UNFINISHED).exists():
-            note(f"{folder} acts as its last finished run. --resume goes on with a later training.")
-        if stored is None:
-            policy = _unfinished_policy(Workspace(folder, record), plugins)
+        plugins = RunPlugins(features=features, agent=_agent_class(record, agent))
+        if (stored := file["policy"]) is None:
+            policy = _unfinished_policy(Workspace(folder, file), plugins)
         else:
-            cls = getattr(importlib.import_module(_STORABLE[stored["type"]], _AGENTS), stored["type"])
-            weights = (folder / Path(record["weights"]).name).read_bytes()
-            if weights_name(weights) != record.pop("weights"):
+            if (folder / UNFINISHED).exists():
+                note(f"{folder} acts as its last finished run. --resume goes on with a later training.")
+            weights = (folder / Path(file["weights"]).name).read_bytes()
+            if weights_name(weights) != file["weights"] or stored["type"] not in _STORABLE.built_in:
                 raise ValueError("the weights are not those that were saved")
-            policy = cls.from_record(stored, safetensors.torch.load(weights), plugins)
-        return Run(folder.resolve().name, policy, record, notes)
+            policy = _STORABLE.load(stored["type"])(stored, safetensors.torch.load(weights), plugins)
+        return Run(folder.resolve().name, policy, record, notes, plugins.agent)
 
 
-def read_record(folder: Path, *, prefer_unfinished: bool = False) -> dict[str, Any]:
-    """A finished run stays in force until the training that replaces it is done."""
+def _agent_class(record: RunRecord, agent: Any) -> Any:
+    """The class that `agent` names, if it is the one that this run was trained from."""
+    if agent is None or record.agent_plugin is None:
+        return None
+    name, code, _ = POLICIES.resolve(agent)
+    cls = code if isinstance(code, type) else type(code)
+    if record.agent not in (name, cls.__name__):
+        return None
+    require_same(record.agent_plugin, describe_class(cls), "agent")
+    return cls
+
+
+def read_record(folder: Path, *, prefer_unfinished: bool = False) -> tuple[RunRecord, dict[str, Any]]:
+    """The record, and its whole file. A finished run stays in force until the training that replaces it is done."""
     names = (UNFINISHED, RECORD) if prefer_unfinished else (RECORD, UNFINISHED)
     if (path := next((folder / name for name in names if (folder / name).is_file()), None)) is None:
         raise RunError(f"There is no saved run in {folder}: it has no {RECORD}.")
@@ -131,13 +160,10 @@ def read_record(folder: Path, *, prefer_unfinished: bool = False) -> dict[str, A
             raise RunError(
                 f"{folder} has format {record['format']}, from a newer foliogym. Upgrade to open it."
             )
-        RunRecord.model_validate(record)
-        return record
+        return RunRecord.model_validate(record), record | {"policy": record["policy"]}
 
 
-def _unfinished_policy(workspace: Workspace, plugins: Mapping[str, Feature]) -> Policy:
-    from ..rl.ensemble import NetworkAgent, as_one
-
+def _unfinished_policy(workspace: Workspace, plugins: RunPlugins) -> Policy:
     note(f"{workspace.folder} is unfinished, so it acts as its best checkpoint so far. --resume goes on.")
     if not (files := workspace.checkpoint_files()):
         raise ValueError("its checkpoints are missing")
@@ -155,17 +181,5 @@ def _damage_reported(folder: Path) -> Iterator[None]:
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"]))
         raise RunError(f"The run in {folder} is damaged ({place}: {problem['msg']}).") from error
-    except (
-        OSError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RuntimeError,
-        safetensors.SafetensorError,
-    ) as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise RunError(f"The run in {folder} is damaged ({type(error).__name__}: {error}).") from error
-
-
-def _is_plugin(spec: Any) -> bool:
-    return not isinstance(spec, str) or is_file_spec(spec) or spec in FEATURES.names()

@@ -1,15 +1,17 @@
 """`foliogym list`: every name, described by its own docstring."""
 
 import inspect
+from dataclasses import MISSING
 from typing import Any
 
 from rich.table import Table
 
 from ...agents import POLICIES
-from ...agents.catalogue import GROUPS
+from ...agents.registry import GROUPS
 from ...core.plugins.registry import Registry
 from ...core.settings.agents import PPOSettings
 from ...core.settings.declaring import options_of
+from ...core.settings.keywords import describe_settings
 from ...envs import REWARDS
 from ...features import FEATURES
 from ...features.catalogue import FROM_THE_ENV
@@ -57,15 +59,12 @@ def _described(registry: Registry) -> dict[str, str]:
 
 
 def _settings_of(code: Any) -> list[str]:
-    if fields := options_of(code):
-        shown = {
-            name: field for name, field in fields.items() if field.description and not field.is_required()
-        }
-        if options_of(PPOSettings).keys() <= shown.keys():  # `train --help` has these.
-            shown = {name: field for name, field in shown.items() if name not in options_of(PPOSettings)}
+    if isinstance(code, type) and (fields := describe_settings(code)):
+        hidden = options_of(PPOSettings) if issubclass(code, PPOSettings) else ()  # `train --help` has these.
         return [
-            f"  {name}{'' if field.default is None else f'={field.default}'}: {field.description}"
-            for name, field in shown.items()
+            f"  {name}{'' if own.default is None else f'={own.default}'}: {own.help}"
+            for name, own in fields.items()
+            if name not in hidden and own.default is not MISSING
         ]
     parameters = inspect.signature(code).parameters.values()
     return [f"  {p.name}={p.default}" for p in parameters if p.default is not p.empty]

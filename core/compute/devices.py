@@ -80,3 +80,9 @@ def pick_device(name: str | torch.device, *, parallel: bool = False) -> torch.de
     if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
         raise SettingError(f"Device '{name}' is not available to this build of torch. Use --device cpu.")
     return torch.device(name)
+
+
+def fitting_device(device: str, cluster: str | None) -> torch.device:
+    if cluster is not None and device.startswith("cuda"):
+        raise SettingError("A cluster's workers fit on their CPUs. Leave out --device or --cluster.")
+    return pick_device(device, parallel=cluster is None)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial, wraps
+from functools import partial
 from logging.handlers import BufferingHandler
 from typing import Any, TypeVar
 
@@ -22,22 +22,8 @@ _WAIT_FOR_WORKERS_SECONDS = 60
 
 _client: ContextVar[Any] = ContextVar("client", default=None)
 _in_job: ContextVar[bool] = ContextVar("in_job", default=False)
-_carried: dict[tuple[str, str], Any] = {}
 # Jobs seed torch's global generator, so the threads of one Dask worker take turns.
 _one_job_at_a_time = threading.Lock()
-
-
-def carried(read: Callable[[str], T]) -> Callable[[str], T]:
-    """Send what `read` last gave for each file along with jobs, whose workers may not have the file."""
-
-    @wraps(read)
-    def remembering(source: str) -> T:
-        key = read.__name__, source
-        if not (_in_job.get() and key in _carried):
-            _carried[key] = read(source)
-        return _carried[key]
-
-    return remembering
 
 
 @contextmanager
@@ -86,12 +72,16 @@ def run_each(jobs: Sequence[Callable[[], T]], description: str, *, in_parallel: 
     results, level = [], logging.getLogger("foliogym").getEffectiveLevel()
     local = {"backend": "loky", "inner_max_num_threads": cores // workers}
     backend: Any = {"backend": "dask", "client": client} if client else local
-    # joblib replaces a worker whose memory has grown, as torch's does, and warns although nothing is lost.
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
-    with joblib.parallel_config(**backend), progress(description, len(jobs)) as advance:
+    with (
+        warnings.catch_warnings(),
+        joblib.parallel_config(**backend),
+        progress(description, len(jobs)) as advance,
+    ):
+        # joblib replaces a worker whose memory has grown, as torch's does, and warns although nothing is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
         # A job is packed into its function. Dask would keep an argument on one worker, and lose it with that.
         finished: Any = joblib.Parallel(workers, return_as="generator", batch_size=1)(  # pyright: ignore[reportArgumentType]
-            joblib.delayed(partial(_run_packed, cloudpickle.dumps((job, _carried)), level))() for job in jobs
+            joblib.delayed(partial(_run_packed, cloudpickle.dumps(job), level))() for job in jobs
         )
         for packed in finished:
             result, messages, notes = cloudpickle.loads(packed)
@@ -114,9 +104,7 @@ def _run_packed(job: bytes, level: int) -> bytes:
         logger.setLevel(level)
         logger.addHandler(log)
         try:
-            work, files = cloudpickle.loads(job)
-            _carried.update(files)
-            result = work()
+            result = cloudpickle.loads(job)()
         finally:
             logger.removeHandler(log)
             _in_job.reset(token)

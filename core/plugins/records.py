@@ -2,13 +2,16 @@
 
 import hashlib
 import inspect
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from importlib.metadata import EntryPoints, entry_points
+from pathlib import Path
 from typing import Any
 
-from ..errors import RunError
+from ..errors import RunError, flag
 from ..notes import note
-from ..shell import as_typed
+from ..quoting import as_typed
+from .specs import Spec
 
 
 def name_of(plugin: Any) -> str:
@@ -25,26 +28,44 @@ def describe(plugin: Any) -> dict[str, Any]:
     except ValueError:  # Written in C.
         parameters = {}
     settings = {
-        name: values.get(
-            name, parameter.default if code is plugin else getattr(plugin, name, parameter.default)
-        )
-        for name, parameter in parameters.items()
+        name: values.get(name, one.default if code is plugin else getattr(plugin, name, one.default))
+        for name, one in parameters.items()
     }
     try:
-        file, digest = (
-            inspect.getsourcefile(code),
-            hashlib.sha256(inspect.getsource(code).encode()).hexdigest(),
-        )
+        file = inspect.getsourcefile(code)
+        digest = hashlib.sha256(inspect.getsource(code).encode()).hexdigest()
     except (OSError, TypeError):  # Typed at a prompt, so there is no source.
         file = digest = None
     plain = {name: value for name, value in settings.items() if isinstance(value, bool | int | float | str)}
     return {"name": name_of(plugin), "file": file, "settings": plain, "digest": digest}
 
 
+def describe_class(agent: type) -> dict[str, Any]:
+    """As `describe`, for a user's agent. Its settings have their own place in a run."""
+    return describe(agent) | {"settings": {}}
+
+
+@cache
+def installed(group: str) -> EntryPoints:
+    return entry_points(group=f"foliogym.{group}")  # Reads every installed package's metadata.
+
+
 def as_spec(described: Mapping[str, Any]) -> str:
     """How the command line names a described plug-in."""
-    settings = ",".join(f"{name}={value}" for name, value in described["settings"].items())
-    return f"{described['file'] or 'FILE.py'}:{described['name']}:{settings}".removesuffix(":")
+    by_name = any(
+        described["name"] in installed(group).names for group in ("rewards", "features", "policies")
+    )
+    file = None if by_name else Path(described["file"] or "FILE.py")
+    return str(Spec(described["name"], file=file).with_settings(described["settings"]))
+
+
+def missing_plugins(needed: Mapping[str, Sequence[Any]]) -> RunError:
+    """The refusal of a run whose plug-ins, by setting, were not given again."""
+    specs = {
+        name: [as_spec(one) if isinstance(one, dict) else one for one in own] for name, own in needed.items()
+    }
+    flags = " ".join(as_typed(flag(name), ",".join(own)) for name, own in specs.items())
+    return RunError(f"This run needs a plug-in, and a run never imports code by itself. Add {flags}")
 
 
 def require_same(recorded: Mapping[str, Any], given: Mapping[str, Any], option: str) -> None:

@@ -1,95 +1,89 @@
 """Look-up of rewards, features and policies: built in, installed, or in a user's file."""
 
 import hashlib
-import importlib
 import importlib.util
-import json
 import os
-import re
+import pkgutil
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
-from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
 from ..errors import FoliogymError, PluginError, unknown
-from ..settings.declaring import configured, parse_pairs
-from .records import describe
+from ..settings.declaring import configured
+from .records import describe, installed, name_of
+from .specs import Spec, names_a_file
 
-# A file may also be a setting's value, as in ppo:reward=my.py:cautious.
-_FILE_SPEC = re.compile(r"(?![\w-]+:\w+=)(?P<path>.+?\.py)(?::(?P<name>[^:]*))?(?::(?P<settings>.*))?")
+
+class Resolved(NamedTuple):
+    name: str
+    code: Any
+    settings: dict[str, Any]
 
 
 class Registry:
-    """The names of one kind of plug-in. Built-ins are given as `module:attribute` and imported on use."""
+    """The names of one kind of plug-in. Built-ins are given as `.module:attribute`, and imported on use."""
 
     def __init__(self, kind: str, entry_point_group: str, package: str, built_in: Mapping[str, str]) -> None:
-        self.kind = kind
-        self.built_in = built_in
-        self._group = entry_point_group
-        self._package = package
+        self.kind, self._group = kind, entry_point_group
+        self.built_in = {name: package + place for name, place in built_in.items()}
 
     def names(self) -> list[str]:
-        return [*self.built_in, *self.installed()]
-
-    def installed(self) -> list[str]:
-        return sorted(_entry_points(self._group).names - set(self.built_in))
+        return [*self.built_in, *sorted(installed(self._group).names - set(self.built_in))]
 
     def load(self, name: str) -> Any:
         if name in self.built_in:
-            module, attribute = self.built_in[name].split(":")
-            return getattr(importlib.import_module(module, self._package), attribute)
-        for entry in _entry_points(self._group).select(name=name):
+            return pkgutil.resolve_name(self.built_in[name])
+        for entry in installed(self._group).select(name=name):
             with plugin_errors(self.kind, name):
                 return entry.load()
         raise unknown(self.kind, name, self.names())
 
+    def is_plugin(self, spec: Any) -> bool:
+        """Whether this is a user's code: an object, a name in a file, or an installed package's name."""
+        if not isinstance(spec, str):
+            return spec is not None
+        parsed = Spec.parse(spec)
+        return parsed.file is not None or (parsed.name not in self.built_in and parsed.name in self.names())
+
+    def resolve(self, spec: Any) -> Resolved:
+        """What a `Spec`'s text, or an object, stands for."""
+        if not isinstance(spec, str):
+            code = spec if isinstance(spec, type) else type(spec)
+            place = f"{code.__module__}:{code.__qualname__}"
+            return Resolved(
+                next((name for name, its in self.built_in.items() if its == place), name_of(spec)), spec, {}
+            )
+        name, file = (parsed := Spec.parse(spec)).name, parsed.file
+        return Resolved(
+            name, _load_from_file(self.kind, file, name) if file else self.load(name), parsed.settings
+        )
+
+    def make(self, spec: Any) -> tuple[str, Any]:
+        """The name, and the function or object with its settings applied."""
+        name, code, values = self.resolve(spec)
+        with plugin_errors(self.kind, name):
+            return name, configured(code, values)
+
+    def portable(self, spec: Any) -> Any:
+        """The code in place of its file's name, for workers that cannot see the file."""
+        return self.make(spec)[1] if names_a_file(spec) else spec
+
     def record_of(self, spec: Any) -> Any:
         """`describe` for a plug-in, however it is given. A built-in name stays as it is."""
-        if not isinstance(spec, str):
-            return describe(spec) if callable(spec) else spec
-        if not is_file_spec(spec) and spec.partition(":")[0] not in self.installed():
+        if not self.is_plugin(spec) or not (isinstance(spec, str) or callable(spec)):
             return spec
-        name, plugin, values = self.resolve(spec)
-        with plugin_errors(self.kind, name):
-            return describe(configured(plugin, values)) | {"name": name}
-
-    def resolve(self, spec: str) -> tuple[str, Any, dict[str, Any]]:
-        """The name, object and settings that `name[:settings]` or `file.py:name[:settings]` stands for."""
-        if match := _FILE_SPEC.fullmatch(spec):
-            name, settings = match["name"], match["settings"] or ""
-            return name, _load_from_file(self.kind, Path(match["path"]), name), parse_pairs(settings)
-        name, _, settings = spec.partition(":")
-        return name, self.load(name), parse_pairs(settings)
+        name, code = self.make(spec) if isinstance(spec, str) else (name_of(spec), spec)
+        return describe(code) | {"name": name}
 
 
-@cache
-def _entry_points(group: str) -> EntryPoints:
-    return entry_points(group=group)  # Reads every installed package's metadata.
-
-
-def is_file_spec(spec: str) -> bool:
-    return _FILE_SPEC.fullmatch(spec) is not None
-
-
-def absolute(spec: Any) -> Any:
-    """The same plug-in, named so that a process in another folder finds it."""
-    match = _FILE_SPEC.fullmatch(spec) if isinstance(spec, str) else None
-    return f"{Path(match['path']).expanduser().resolve()}{spec[match.end('path') :]}" if match else spec
-
-
-def with_settings(spec: str, values: Mapping[str, Any]) -> str:
-    """The spec with these settings added to its own, or in their place."""
-    match = _FILE_SPEC.fullmatch(spec)
-    name, own = (spec[: match.end("name")], match["settings"]) if match else spec.partition(":")[::2]
-    texts = {
-        key: absolute(value) if isinstance(value, str) else json.dumps(value)
-        for key, value in {**parse_pairs(own or ""), **values}.items()
-    }
-    return f"{name}:{','.join(f'{key}={text}' for key, text in texts.items())}"
+def is_ours(code: Any) -> bool:
+    """Whether foliogym defines this function, class or object, so that its tests vouch for it."""
+    return getattr(code, "__module__", "").startswith("foliogym.")
 
 
 @contextmanager
@@ -109,34 +103,39 @@ def plugin_errors(kind: str, name: str) -> Iterator[None]:
         raise PluginError(f"The {kind} '{name}' failed{place}: {type(error).__name__}: {error}") from error
 
 
-def _load_from_file(kind: str, path: Path, name: str | None) -> Any:
-    path = path.expanduser()
+def _load_from_file(kind: str, path: Path, name: str) -> Any:
     if not name:
         raise PluginError(f"Name the {kind} in the file, as in {path}:NAME.")
     if not path.is_file():
         raise PluginError(f"There is no file {path} for the {kind} '{name}'.")
-    path = path.resolve()
-    module_name = "foliogym_plugin_" + hashlib.sha256(bytes(path)).hexdigest()[:12]
-    spec = importlib.util.spec_from_file_location(module_name, path)
-    assert spec and spec.loader
-    module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
-    # A plug-in may import its neighbours, as a script can.
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    imported = set(sys.modules)
     with plugin_errors(kind, name):
-        spec.loader.exec_module(module)
-    # Worker processes cannot import it by name, so its code travels with their jobs.
+        module = _run_file(path.resolve(), path.read_bytes())
+    if not hasattr(module, name):
+        defined = [
+            key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__
+        ]
+        raise unknown(f"{kind} in {path.name}", name, defined)
+    return getattr(module, name)
+
+
+@cache
+def _run_file(path: Path, source: bytes) -> ModuleType:
+    """A file runs once, and again only after an edit. At its top it may import its neighbours, as a script can."""
     import cloudpickle
 
+    name = "foliogym_plugin_" + hashlib.sha256(bytes(path) + source).hexdigest()[:12]
+    spec: Any = importlib.util.spec_from_file_location(name, path)
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    imported = set(sys.modules)
+    sys.path.append(str(path.parent))
+    try:
+        exec(compile(source, path, "exec"), vars(module))
+    finally:
+        del sys.path[-1 - sys.path[::-1].index(str(path.parent))]
+    # Worker processes cannot import it by name, so its code travels with their jobs.
     cloudpickle.register_pickle_by_value(module)
     for new in sys.modules.keys() - imported:
         beside = (path.parent / f"{new}.py", path.parent / new / "__init__.py")
         if Path(getattr(sys.modules[new], "__file__", None) or "").resolve() in beside:
             cloudpickle.register_pickle_by_value(sys.modules[new])
-    if not hasattr(module, name):
-        defined = [
-            key for key, value in vars(module).items() if getattr(value, "__module__", "") == module_name
-        ]
-        raise unknown(f"{kind} in {path.name}", name, defined)
-    return getattr(module, name)
+    return module

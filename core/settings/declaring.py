@@ -1,16 +1,20 @@
-"""Declaring settings once, and building them from flags, TOML, `name:key=value` or keywords."""
+"""Declaring settings once, and building them from flags, TOML, `name:key=value` or keywords.
+
+A setting is a field of a `@settings` class. Its annotation gives the type and bounds, and the docstring below
+it gives the help.
+"""
 
 import dataclasses
 import functools
 import inspect
 import json
 import reprlib
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, dataclass_transform
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, Literal, TypeVar, dataclass_transform, get_args, get_origin
 
 import pydantic
 
-from ..errors import SettingError, unknown
+from ..errors import FLAG_VALUES, SettingError, flag, unknown
 
 T = TypeVar("T")
 
@@ -21,27 +25,67 @@ _CONFIG = pydantic.ConfigDict(
 )
 
 
-@dataclass_transform(frozen_default=True, kw_only_default=True)
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(dataclasses.field,))
 def settings(cls: type[T]) -> type[T]:
-    """Make `cls` a frozen dataclass that converts and checks its fields."""
-    return pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, config=_CONFIG)  # pyright: ignore[reportReturnType]
+    """Make `cls` a frozen dataclass that converts and checks its fields.
+
+    A subclass needs no decorator to add a setting or change a default.
+    """
+    inherited = {
+        name: kind for base in cls.__mro__[:0:-1] for name, kind in inspect.get_annotations(base).items()
+    }
+    changed = {name: inherited[name] for name in getattr(cls, "__pydantic_fields__", ()) if name in vars(cls)}
+    cls.__annotations__ = changed | inspect.get_annotations(cls)
+    cls.__new__ = staticmethod(_new)  # pyright: ignore[reportAttributeAccessIssue]
+    made: Any = pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, config=_CONFIG)
+    for name, field in made.__pydantic_fields__.items():
+        literals = [
+            kind for kind in (field.annotation, *get_args(field.annotation)) if get_origin(kind) is Literal
+        ]
+        FLAG_VALUES.setdefault(name, True if field.annotation is bool else sum(map(get_args, literals), ()))
+    return made
 
 
-def option(default: Any, description: str, **bounds: Any) -> Any:
-    """A field of a `settings` class, with its help text and bounds such as `ge=0`."""
-    return pydantic.Field(default, description=description, **bounds)
+def _new(cls: type[T], *_: Any, **__: Any) -> T:
+    return object.__new__(_declared(cls))
 
 
-def options_of(cls: Any) -> dict[str, Any]:
-    """The fields of a `settings` class, each with `.default`, `.description` and `.annotation`."""
-    return dict(getattr(cls, "__pydantic_fields__", {}))
+def _declared(cls: type[T]) -> type[T]:
+    """The class, made a `settings` class of its own if it adds to or changes the settings of one."""
+    own, fields = vars(cls), getattr(cls, "__pydantic_fields__", None)
+    if fields is None or "__init__" in own:
+        return cls
+    _declared(cls.__mro__[1])
+    return settings(cls) if inspect.get_annotations(cls) or own.keys() & fields.keys() else cls
+
+
+def stored_as(kind: Any) -> Any:
+    """For `Annotated`: callers may pass the annotated type, which is checked and kept as `kind`."""
+    return pydantic.GetPydanticSchema(lambda _, handler: handler.generate_schema(kind))
+
+
+def options_of(cls: Any) -> dict[str, dataclasses.Field[Any]]:
+    """The fields of a `settings` class; none for any other."""
+    fields = dataclasses.fields(_declared(cls)) if hasattr(cls, "__dataclass_fields__") else ()
+    return {field.name: field for field in fields}
 
 
 def values_of(instance: Any) -> dict[str, Any]:
-    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
+    return {name: getattr(instance, name) for name in options_of(type(instance))}
 
 
-def build(factory: Callable[..., T], values: Mapping[str, Any]) -> T:
+def as_pairs(values: Mapping[str, Any]) -> str:
+    """The values that are set, for a reader."""
+    text = functools.partial(json.dumps, ensure_ascii=False, default=lambda thing: type(thing).__name__)
+    return ", ".join(f"{name}={text(value)}" for name, value in values.items() if value is not None)
+
+
+def given_for(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `values` that the `settings` class declares."""
+    return {name: values[name] for name in options_of(cls) if name in values}
+
+
+def build(factory: Callable[..., T], values: Mapping[str, Any], *, as_flags: bool = False) -> T:
     """Call `factory(**values)`, turning a bad name or value into a one-line error."""
     _refuse_unknown(factory, values)
     try:
@@ -52,7 +96,8 @@ def build(factory: Callable[..., T], values: Mapping[str, Any]) -> T:
         if not problem["loc"]:
             raise SettingError(f"{reason}.") from None
         name = str(problem["loc"][0])
-        raise SettingError(f"Bad value {_SHORT.repr(values.get(name))} for {name}: {reason}.") from None
+        shown = flag(name) if as_flags else name
+        raise SettingError(f"Bad value {_SHORT.repr(values.get(name))} for {shown}: {reason}.") from None
 
 
 def configured(plugin: Any, values: Mapping[str, Any]) -> Any:
@@ -63,52 +108,35 @@ def configured(plugin: Any, values: Mapping[str, Any]) -> Any:
         return plugin
     _refuse_unknown(plugin, values)
     parameters = inspect.signature(plugin).parameters
-    for name, value in values.items():
-        if (
-            isinstance(value, str)
-            and name in parameters
-            and isinstance(parameters[name].default, int | float)
-        ):
-            raise SettingError(f"Bad value {value!r} for {name}: it must be a number.")
+    for name in values.keys() & parameters.keys():
+        if isinstance(values[name], str) and isinstance(parameters[name].default, int | float):
+            raise SettingError(f"Bad value {values[name]!r} for {name}: it must be a number.")
     return functools.partial(plugin, **values)
 
 
-def given_for(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of `values` that the `settings` class declares."""
-    return {name: values[name] for name in options_of(cls) if name in values}
+def resolve(given: Mapping[str, Any], stored: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """The one order of precedence: what the user gave, else what the saved runs agree on, else the default.
 
-
-def build_each(values: Mapping[str, Any], *classes: type) -> list[Any]:
-    """Deal keywords out to the `settings` classes that declare them, and build each class."""
-    known = [name for cls in classes for name in options_of(cls)]
-    for name in values.keys() - known:
-        raise unknown("setting", name, known)
-    return [build(cls, given_for(cls, values)) for cls in classes]
-
-
-def parse_pairs(text: str) -> dict[str, Any]:
-    """Read `a=1,b=two`. Numbers, true, false and null are converted; other values stay text."""
-    pairs: dict[str, Any] = {}
-    for pair in filter(str.strip, text.split(",")):
-        # Split at the last sign: Yahoo has tickers such as GC=F.
-        name, _, value = (part.strip() for part in pair.rpartition("="))
-        if not name or not value:
-            raise SettingError(f"Expected NAME=VALUE, not '{pair}'.")
-        if name in pairs:
-            raise SettingError(f"'{name}' is given twice in '{text}'.")
-        try:
-            pairs[name] = json.loads(value.lower())
-        except ValueError:
-            pairs[name] = value
-    return pairs
+    `stored` has each run's values by its label. A setting that nobody has is left out.
+    """
+    agreed: dict[str, tuple[str, Any]] = {}
+    for label, values in stored.items():
+        for name in sorted(values.keys() - given.keys()):
+            other, value = agreed.setdefault(name, (label, values[name]))
+            if other != label and value != values[name]:
+                raise SettingError(
+                    f"The runs disagree: {other} has {name} {value}, and {label} has {values[name]}. "
+                    f"Settle it with {flag(name)}."
+                )
+    return {name: value for name, (_, value) in agreed.items()} | dict(given)
 
 
 def _refuse_unknown(function: Callable[..., Any], values: Mapping[str, Any]) -> None:
-    if hasattr(function, "__pydantic_fields__"):  # Its signature is not there until it is first built.
-        known = options_of(function)
-    else:
-        known = inspect.signature(function).parameters
-        if any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values()):
+    known: Collection[str] = options_of(function) if isinstance(function, type) else ()
+    # pydantic's signature is not there until the class is first built.
+    if not known or not function.__init__.__module__.startswith("pydantic"):
+        known = parameters = inspect.signature(function.__init__ if known else function).parameters
+        if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
             return
-    for name in values.keys() - known.keys():
+    for name in values.keys() - set(known):
         raise unknown("setting", name, known)

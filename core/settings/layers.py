@@ -1,5 +1,6 @@
 """A network's hidden layers as a setting."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Annotated, Any
@@ -8,8 +9,7 @@ from pydantic import BeforeValidator, PositiveInt
 
 
 def _read_widths(value: Any) -> Any:
-    """Commas separate a policy's settings, so widths are written 32-64-128."""
-    return str(value).split("-") if isinstance(value, str | int) else value
+    return re.split("[-,]", str(value)) if isinstance(value, str | int) else value
 
 
 Layers = Annotated[tuple[PositiveInt, ...], BeforeValidator(_read_widths)]

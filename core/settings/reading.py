@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
-from .declaring import settings
+from .declaring import settings, stored_as
 from .shared import Names
 
 ROLES = (
@@ -25,7 +25,9 @@ def _roles(columns: tuple[str, ...]) -> dict[str, str]:
     return {role.strip(): name.strip() for role, sign, name in pairs if sign and role.strip() in ROLES}
 
 
-def _check_columns(columns: tuple[str, ...]) -> tuple[str, ...]:
+def _check_columns(columns: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    if columns is None:
+        return None
     # In order, a name may be a ticker such as GC=F.
     by_role = _roles(columns) or all("=" in column for column in columns)
     if by_role and len(_roles(columns)) < len(columns):
@@ -49,7 +51,9 @@ class Reading:
     values: Literal["prices", "returns", "percent-returns", "log-returns", "relatives"] | None = None
     """What the data holds: prices (the default), returns (0.01), percent-returns (1.0), log-returns or
     relatives (1.01)."""
-    columns: Annotated[Names, BeforeValidator(_read_roles), AfterValidator(_check_columns)] | None = None
+    columns: Annotated[
+        Any, stored_as(Names), BeforeValidator(_read_roles), AfterValidator(_check_columns)
+    ] = None
     """Which column is which: asset=Stkcd,date=Trddt,close=Clsprc. Or names for all of them, in order:
     date,open,high,low,close. Write _ for none."""
     jumps: Literal["real", "splits"] | None = None
@@ -67,7 +71,7 @@ class Reading:
     slow_dates: Literal["period-end", "as-written"] | None = None
     """For a slower series among faster ones, dated at the start of each period: period-end moves each value
     to when its period ended; as-written says that it was known on its date."""
-    stale: Names | None = None
+    stale: Names = None
     """Assets whose gaps were filled with the last price. They are not traded on repeated prices."""
 
     @property

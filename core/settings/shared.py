@@ -1,11 +1,13 @@
 """The settings that commands share. Each field is a flag, a TOML key and a Python keyword."""
 
 import datetime
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from .declaring import settings
+from .declaring import settings, stored_as
 from .units import ANNUAL_RATE, COST, WEIGHT
 
 
@@ -18,11 +20,10 @@ def _read_list(value: Any) -> Any:
 def _read_plugins(value: Any) -> Any:
     """As `_read_list`, but the commas between a plug-in's settings stay: my.py:f:a=1,b=2."""
     if not isinstance(value, str):
-        for item in value if isinstance(value, list | tuple) else [value]:
-            if hasattr(item, "shape"):
-                raise ValueError(
-                    "A table is not a feature. Make it a column of the prices, or pass a function that returns it"
-                )
+        if any(hasattr(item, "shape") for item in (value if isinstance(value, list | tuple) else [value])):
+            raise ValueError(
+                "A table is not a feature. Make it a column of the prices, or pass a function that returns it"
+            )
         return _read_list(value)
     specs: list[str] = []
     for part in _read_list(value):
@@ -37,28 +38,28 @@ def _read_day(value: Any) -> Any:
     return value.isoformat() if isinstance(value, datetime.date) else None if value is None else str(value)
 
 
-PerAsset = float | dict[str, float] | list[float]
-Names = Annotated[tuple[str, ...], BeforeValidator(_read_list)]
-NamesOrPlugins = Annotated[tuple[Any, ...], BeforeValidator(_read_plugins)]
-Day = Annotated[str | None, BeforeValidator(_read_day)]
+_BY_ASSET = stored_as(float | dict[str, float] | list[float])
+PerAsset = float | str | Mapping[str, float | str] | Iterable[float]
+Names = Annotated[Sequence[str] | None, stored_as(tuple[str, ...] | None), BeforeValidator(_read_list)]
+NamesOrPlugins = Annotated[Any, stored_as(tuple[Any, ...]), BeforeValidator(_read_plugins)]
+Day = Annotated[str | datetime.date | int | None, stored_as(str | None), BeforeValidator(_read_day)]
 StoredDay = Annotated[str, Field(pattern=r"^\d+(-\d\d-\d\d.*)?$")]
 """A date or a row number, as `Market.day` writes it."""
+Folder = str | os.PathLike[str] | None
 CashUnit = Literal["percent", "fraction", "returns", "percent-returns", "prices"]
 Schedule = Literal["daily", "weekly", "monthly", "quarterly", "yearly"]
 
+_LIMIT = stored_as(float | dict[str, float] | list[float] | None)
 DEFAULT_COST_BPS = 5.0
 USUAL_GROSS_EXPOSURE, MOST_GROSS_EXPOSURE = 4.0, 20.0
 
 
 @settings
-class DataSettings:
-    """Which prices to use."""
+class Assets:
+    """Which of the data's assets to trade."""
 
-    data: str | None = None
-    """Prices: files, a folder, a pattern, olps:NAME or synthetic:NAME. Default: 20 US stocks, 1990-2022, that
-    come with skfolio."""
-    assets: Names | None = None
-    """Assets to trade, separated by commas. Default: all."""
+    assets: Names = None
+    """The assets to trade, such as AAPL,MSFT. The others can still be a benchmark or a feature. Default: all."""
 
 
 @settings
@@ -66,34 +67,37 @@ class Window:
     """The days whose returns are earned. The first decision falls on the close before."""
 
     start: Day = None
-    """First day whose return is earned."""
+    """First day whose return is earned: a date, a month or a year, such as 2019-12-31 or 2019."""
     end: Day = None
     """Last day whose return is earned."""
 
 
 @settings
 class Terms:
-    """The terms of trading, the same for every policy."""
+    """Costs, constraints and timing: the terms of trading, the same for every policy."""
 
     benchmark: str | dict[str, float] = "equal"
-    """equal, dragon, a ticker, weights (SPY=0.6,AGG=0.4) or outside prices (FILE:COLUMN)."""
-    cost_bps: Annotated[PerAsset, COST.validator()] = DEFAULT_COST_BPS
-    """Basis points paid on each unit bought or sold: a number, or SPY=1,EEM=8,*=5."""
+    """What to compare with: equal, dragon, a ticker, weights (SPY=0.6,AGG=0.4) or outside prices (FILE:COLUMN)."""
+    cost_bps: Annotated[PerAsset, _BY_ASSET, COST.validator()] = DEFAULT_COST_BPS
+    """Transaction cost, in basis points of each amount bought or sold: a number, or by asset (SPY=1,*=5)."""
     lag: Annotated[int, Field(ge=0, le=10_000)] = 0
-    """Bars between a decision and its trade."""
+    """Execution delay: bars between a decision and its trade."""
     rebalance: Schedule | int = "daily"
-    """daily (every bar), weekly, monthly, quarterly, yearly, or a number of bars."""
+    """How often to trade: daily (every bar), weekly, monthly, quarterly, yearly, or a number of bars."""
     cash_rate: Annotated[float | str | None, ANNUAL_RATE.validator()] = None
-    """Annual rate on cash (0.02 or 2%), a ticker or FILE:COLUMN. Default: 0, or the Dragon's cash leg."""
+    """Risk-free rate that cash earns in a year (0.02 or 2%), or a ticker or FILE:COLUMN. Default: 0, or the
+    Dragon's cash leg."""
     cash_unit: CashUnit | None = None
-    """What the series in --cash-rate holds: annual rates in percent or as a fraction, a return per row
-    (returns or percent-returns), or a fund's prices."""
-    borrow_fee: Annotated[float, Field(ge=0, le=1), ANNUAL_RATE.validator()] = 0.0
+    """What the series in --cash-rate holds: annual rates in percent or as a fraction, a return per row (returns
+    or percent-returns), or a fund's prices."""
+    borrow_fee: Annotated[
+        float | str, stored_as(Annotated[float, Field(ge=0, le=1)]), ANNUAL_RATE.validator()
+    ] = 0.0
     """Annual fee on short positions (0.01 or 1%)."""
-    min_weight: Annotated[PerAsset | None, WEIGHT.validator()] = None
-    """Least weight after a trade: a number, or SPY=0.1,*=0."""
-    max_weight: Annotated[PerAsset | None, WEIGHT.validator()] = None
-    """Most weight after a trade: a number, or SPY=0.5,*=0.2."""
+    min_weight: Annotated[PerAsset | None, _LIMIT, WEIGHT.validator()] = None
+    """Lower bound on weights after a trade, as a fraction of wealth: a number, or by asset (SPY=0.1,*=0)."""
+    max_weight: Annotated[PerAsset | None, _LIMIT, WEIGHT.validator()] = None
+    """Upper bound on weights after a trade, as a fraction of wealth: a number, or by asset (SPY=0.5,*=0.2)."""
 
     @property
     def trades_each_bar_at_once(self) -> bool:
@@ -105,7 +109,7 @@ class Runtime:
     """Where the work runs, and its randomness."""
 
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    """Seed of all randomness."""
+    """Random seed."""
     device: Annotated[str, BeforeValidator(str)] = "auto"
     """cpu, cuda, cuda:N, or auto for the one that suits the job."""
 
@@ -115,7 +119,7 @@ class Cluster:
     """Where seeds, folds and trials run."""
 
     cluster: str | None = None
-    """Address of a Dask scheduler (tcp://HOST:8786). Default: local cores."""
+    """Address of a Dask scheduler for seeds, folds and trials (tcp://HOST:8786). Default: this machine's cores."""
 
 
 @settings
@@ -123,6 +127,6 @@ class Tuned:
     """What a search for settings has used up. The file that `foliogym tune` writes sets both."""
 
     trials: Annotated[int, Field(ge=0)] = 0
-    """Variants that were tried before these, which the verdict counts as luck's chances."""
+    """Variants that were tried before these, for the multiple-testing correction."""
     tuned_until: Day = None
     """Last day that the choice of settings saw. A test starts after it."""

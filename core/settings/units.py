@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import tomli_w
 from pydantic import WrapValidator
 
-from .declaring import parse_pairs
+from ..plugins.specs import parse_pairs
 
 
 class Stated(float):
@@ -88,6 +89,11 @@ def _each(function: Callable[[Any], Any], value: Any) -> Any:
 def _numbers(value: Any) -> list[float]:
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
     return [item for item in items if isinstance(item, int | float)]
+
+
+def as_toml(values: Mapping[str, Any]) -> str:
+    """The settings that are set, as a file for `--config`."""
+    return tomli_w.dumps({name: value for name, value in with_units(values).items() if value is not None})
 
 
 def format_1_cash_unit(stated: str | None) -> str | None:

@@ -9,8 +9,8 @@ import pandas as pd
 import torch
 
 from ...core.errors import DataError, SettingError, unknown
-from ...core.settings.declaring import parse_pairs
-from ...core.settings.shared import USUAL_GROSS_EXPOSURE, Terms
+from ...core.plugins.specs import parse_pairs
+from ...core.settings.shared import USUAL_GROSS_EXPOSURE
 from ...core.settings.units import WEIGHT
 from ...markets import Market
 from ...markets.series import refuse_jumps
@@ -76,14 +76,7 @@ def equal_weights(eligible: np.ndarray) -> np.ndarray:
 class BenchmarkBook:
     """A benchmark on the policies' terms: the same costs, lag and schedule, but no weight constraints."""
 
-    def __init__(
-        self,
-        benchmark: Benchmark,
-        simulator: Simulator,
-        terms: Terms,
-        days: np.ndarray,
-        cash_index: np.ndarray,
-    ) -> None:
+    def __init__(self, benchmark: Benchmark, simulator: Simulator, days: np.ndarray) -> None:
         self.name = benchmark.name
         self.market = market = simulator.market
         self.book: Book | None = None
@@ -99,9 +92,11 @@ class BenchmarkBook:
             self.market = market.select(list(benchmark.weights))
             self._require_members(simulator.first)
         if simulator.constraints is not None or self.market is not market:
-            unlimited = replace(terms, min_weight=None, max_weight=None)
-            simulator = Simulator(self.market, unlimited, simulator.first, cash_index, simulator.device)
-        self.book = simulator.replay(days + terms.lag, self._targets(days))
+            unlimited = replace(simulator.terms, min_weight=None, max_weight=None)
+            simulator = Simulator(
+                self.market, unlimited, simulator.first, simulator.cash_index, simulator.device
+            )
+        self.book = simulator.replay(days + simulator.terms.lag, self._targets(days))
         self.growth = self.book.growth
 
     @cached_property

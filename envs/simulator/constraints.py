@@ -1,14 +1,14 @@
 """Constraints on weights, and the nearest targets that meet them."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ...core.errors import SettingError, unknown
-from ...core.settings.shared import MOST_GROSS_EXPOSURE, PerAsset, Terms
+from ...core.settings.shared import MOST_GROSS_EXPOSURE, Terms
 from ...markets import Market
 
 _SLACK = 1e-9
@@ -42,7 +42,7 @@ def by_name(terms: Terms, market: Market) -> Terms:
     return terms
 
 
-def per_asset(setting: PerAsset | None, market: Market, default: float, option: str) -> np.ndarray:
+def per_asset(setting: Any, market: Market, default: float, option: str) -> np.ndarray:
     """One value for each asset, from a number or from a mapping, in which `*` stands for the rest."""
     if isinstance(setting, dict):
         for name in setting.keys() - {"*", *market.known_assets}:

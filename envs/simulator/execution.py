@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .ledger import Fees, total, trade
+from .ledger import Ledger, total
 
 _SLACK = 1e-9
 
@@ -55,17 +55,17 @@ def weights_with_nothing_frozen(targets: Tensor, tradable: Tensor, *, hedge: boo
 
 
 def weights_after_trade(
-    targets: Tensor, holdings: Tensor, trading: Tensor, listed: Tensor, fees: Fees, *, hedge: bool = False
+    targets: Tensor, holdings: Tensor, trading: Tensor, listed: Tensor, ledger: Ledger, *, hedge: bool = False
 ) -> Tensor:
     """Move the assets in `trading` to their targets, or to those of `hedged`, and leave the others' shares alone.
 
     Sales are made in full. Purchases shrink in proportion where they would borrow more than the targets do.
     """
     invested, frozen = total(targets).clamp(min=1), holdings * ~trading
-    # Weights are shares of what the cost leaves, and the cost depends on them: a fixed point, as in `trade`.
+    # Weights are shares of what the cost leaves, and the cost depends on them: a fixed point, as in `Ledger.trade`.
     values, left = holdings, holdings.new_ones(())
-    for _ in range(fees.rounds + 3):
-        left = (1 - trade(holdings, values, Fees(fees.rates, 0))[0]).clamp(min=_SLACK)
+    for _ in range(ledger.rounds + 3):
+        left = (1 - ledger.costs.total((values - holdings).abs())).clamp(min=_SLACK)
         wanted = frozen + (
             hedged(left * targets, frozen * listed, trading) if hedge else left * targets * trading
         )
@@ -81,7 +81,7 @@ def left_open(targets: Tensor, weights: Tensor, tradable: Tensor) -> OpenOrders:
     return OpenOrders(targets, waiting, unfunded, torch.zeros_like(waiting))
 
 
-def fill(orders: OpenOrders, holdings: Tensor, status: Status, fees: Fees) -> tuple[Tensor, OpenOrders]:
+def fill(orders: OpenOrders, holdings: Tensor, status: Status, ledger: Ledger) -> tuple[Tensor, OpenOrders]:
     """The weights after a later close, and the orders that are still open then."""
     (targets, waiting, unfunded, due), (tradable, listed, relisted) = orders, status
     # A position that comes back repays the cash that it had become. If that is spent, all is traded again.
@@ -89,7 +89,7 @@ def fill(orders: OpenOrders, holdings: Tensor, status: Status, fees: Fees) -> tu
     due = due | (overdrawn & (relisted & (holdings != 0)).any(-1, keepdim=True))
     due = due | (unfunded & (waiting & tradable).any(-1, keepdim=True))
     trading = (waiting | due) & tradable
-    weights = weights_after_trade(targets, holdings, trading, listed, fees)
+    weights = weights_after_trade(targets, holdings, trading, listed, ledger)
     unfunded = torch.where(trading, (weights - targets).abs() > _SLACK, unfunded)
     return weights, OpenOrders(targets, waiting & ~trading, unfunded, due & ~trading)
 

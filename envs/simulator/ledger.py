@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ...core.errors import SettingError
+from .costs import Costs
 
 _COST_TOLERANCE = 1e-13
 
@@ -36,53 +37,48 @@ class HoldingPeriod(NamedTuple):
         )
 
 
-class Fees(NamedTuple):
-    rates: Tensor
-    """Cost per unit traded: (assets, 1)."""
-    rounds: int
-    """Refinements that make `trade` exact."""
+class Ledger:
+    """The arithmetic for books of up to `gross_exposure` times wealth.
 
+    A book that is long only, in a market where nothing `can_ruin` it, skips the operations that guard against ruin.
+    """
 
-def rounds_needed(highest_rate: float, gross_exposure: float) -> int:
-    """Each round of `trade` shrinks its error by the rate times the gross exposure, or more."""
-    shrink = highest_rate * gross_exposure
-    if shrink >= 0.9:
-        raise SettingError(
-            f"Costs of {highest_rate:.0%} would consume a book of {gross_exposure:.1f}x wealth."
-        )
-    return math.ceil(math.log(_COST_TOLERANCE) / math.log(shrink)) - 2 if shrink > _COST_TOLERANCE else 0
+    def __init__(self, costs: Costs, gross_exposure: float, *, may_short: bool, can_ruin: bool) -> None:
+        self.costs, self.may_short, self.may_ruin = costs, may_short, may_short or can_ruin
+        # Each round of `trade` shrinks its error by this factor, or more.
+        shrink = costs.highest_rate * max(gross_exposure, 1)
+        if shrink >= 0.9:
+            raise SettingError(
+                f"Costs of {costs.highest_rate:.0%} would consume a book of {gross_exposure:.1f}x wealth."
+            )
+        self.rounds = math.ceil(math.log(_COST_TOLERANCE, shrink)) - 2 if shrink > _COST_TOLERANCE else 0
+
+    def trade(self, holdings: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """The cost of moving from `holdings` to `weights`, and the amount traded in each asset.
+
+        Weights are shares of the wealth that is left, m = 1 - cost, so cost = C(|m w - h|) is a fixed point.
+        """
+        charge, gap = self.costs.total, weights - holdings
+        cost = charge(traded := gap.abs())
+        for _ in range(self.rounds):
+            cost = charge(traded := torch.addcmul(gap, cost, weights, value=-1).abs_())
+        return cost, traded
+
+    def drift(self, weights: Tensor, period: HoldingPeriod) -> tuple[Tensor, Tensor]:
+        """The growth of a book left alone over `period`, and its holdings then. A ruined book has neither."""
+        growth = total(weights * period.excess).add_(period.cash)
+        positions = weights * period.position
+        if not self.may_ruin:
+            return growth, positions.div_(growth)
+        if period.borrow is not None:
+            growth = growth + total(weights.clamp(max=0) * period.borrow)
+        return growth.clamp(min=0), positions / torch.where(growth > 0, growth, torch.inf)
+
+    def after_cost(self, growth: Tensor, cost: Tensor) -> Tensor:
+        """Growth net of a trade's cost, which can be more than a book has."""
+        net = torch.addcmul(growth, growth, cost, value=-1)
+        return net.clamp(min=0) if self.may_ruin else net
 
 
 def total(values: Tensor) -> Tensor:
     return values.sum(-1, True)
-
-
-def trade(holdings: Tensor, weights: Tensor, fees: Fees) -> tuple[Tensor, Tensor]:
-    """The cost of moving from `holdings` to `weights`, and the amount traded in each asset.
-
-    Weights are shares of the wealth that is left, m = 1 - cost, so cost = sum(c |m w - h|) is a fixed point.
-    """
-    (rates, rounds), gap = fees, weights - holdings
-    traded = gap.abs()
-    cost = traded @ rates
-    for _ in range(rounds):
-        traded = torch.addcmul(gap, cost, weights, value=-1).abs_()
-        cost = traded @ rates
-    return cost, traded
-
-
-def drift(weights: Tensor, period: HoldingPeriod, *, may_ruin: bool) -> tuple[Tensor, Tensor]:
-    """The growth of a book left alone over `period`, and its holdings then. A ruined book has neither."""
-    growth = total(weights * period.excess).add_(period.cash)
-    positions = weights * period.position
-    if not may_ruin:
-        return growth, positions.div_(growth)
-    if period.borrow is not None:
-        growth = growth + total(weights.clamp(max=0) * period.borrow)
-    return growth.clamp(min=0), positions / torch.where(growth > 0, growth, torch.inf)
-
-
-def after_cost(growth: Tensor, cost: Tensor, *, may_ruin: bool) -> Tensor:
-    """Growth net of a trade's cost. A book that `may_ruin` can owe more than it has."""
-    net = torch.addcmul(growth, growth, cost, value=-1)
-    return net.clamp(min=0) if may_ruin else net

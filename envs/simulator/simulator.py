@@ -1,4 +1,4 @@
-"""Settling a whole plan with the ledger, all days at once."""
+"""The simulator: it owns the costs and constraints, and settles a whole plan with the ledger, all days at once."""
 
 from typing import NamedTuple
 
@@ -8,10 +8,10 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ...core.compute.devices import shared_tensor
-from ...core.errors import SettingError
-from ...core.settings.shared import DEFAULT_COST_BPS, Terms
+from ...core.settings.shared import Terms
 from ...markets import Market
-from .constraints import apply_constraints, per_asset, read_constraints
+from .constraints import apply_constraints, read_constraints
+from .costs import read_costs
 from .execution import (
     OpenOrders,
     Status,
@@ -22,7 +22,7 @@ from .execution import (
     weights_with_nothing_frozen,
 )
 from .holding_periods import HoldingPeriods
-from .ledger import Fees, after_cost, drift, rounds_needed, total, trade
+from .ledger import Ledger, total
 
 _PIECE_VALUES = 2**16
 
@@ -45,9 +45,9 @@ class Simulator:
     def __init__(
         self, market: Market, terms: Terms, first: int, cash_index: np.ndarray, device: torch.device
     ) -> None:
-        self.market, self.first, self.device = market, first, device
-        self._fee_per_bar = terms.borrow_fee and terms.borrow_fee / market.periods_from(first)
-        self.periods = HoldingPeriods(market, cash_index, self._fee_per_bar, device)
+        self.market, self.terms, self.first, self.device = market, terms, first, device
+        self.cash_index, self.costs = cash_index, read_costs(terms, market, first, device)
+        self.periods = HoldingPeriods(market, cash_index, self.costs.borrow_fee, device)
         self.constraints = read_constraints(terms, market, device)
         self.status = None
         """By row; None if every asset always has a price."""
@@ -56,13 +56,9 @@ class Simulator:
             self.status = Status(*(torch.tensor(mask, device=device) for mask in masks))
         self.can_ruin = not market.complete and bool((market.prices[-1] == 0).any() or market.relisted.any())
         """Whether a book without shorts can lose all: by a total loss, or when a delisted asset returns."""
-        rates = per_asset(terms.cost_bps, market, DEFAULT_COST_BPS, "--cost-bps") / 1e4
-        if rates.min() < 0 or rates.max() > 0.2:
-            raise SettingError("--cost-bps must be from 0 to 2000.")
-        self._rates, self._highest_rate = torch.tensor(rates, device=device).unsqueeze(-1), float(rates.max())
 
-    def fees(self, gross_exposure: float) -> Fees:
-        return Fees(self._rates, rounds_needed(self._highest_rate, max(gross_exposure, 1)))
+    def ledger(self, gross_exposure: float, *, may_short: bool) -> Ledger:
+        return Ledger(self.costs, gross_exposure, may_short=may_short, can_ruin=self.can_ruin)
 
     def rows(self, rows: np.ndarray) -> Tensor:
         return torch.tensor(rows, dtype=torch.int64, device=self.device)
@@ -70,12 +66,11 @@ class Simulator:
     def replay(self, trade_rows: np.ndarray, plan: np.ndarray) -> Book:
         """Start in cash, and trade to each row of `plan` at the close of its row in `trade_rows`."""
         may_short = bool(len(plan) and plan.min() < 0)
-        may_ruin = may_short or self.can_ruin
-        fees = self.fees(np.abs(plan).sum(axis=1).max() if may_short else 1)
+        ledger = self.ledger(np.abs(plan).sum(axis=1).max() if may_short else 1, may_short=may_short)
         after_trades = self.allowed(shared_tensor(plan, self.device), self.rows(trade_rows))
         if self.status is not None and len(plan):
             chosen = (plan != 0).any(axis=0) | (self.constraints is not None)
-            trade_rows, after_trades = self._executed(trade_rows, after_trades, chosen, fees, may_short)
+            trade_rows, after_trades = self._executed(trade_rows, after_trades, chosen, ledger)
         bars, assets = len(self.market) - 1 - self.first, len(self.market.assets)
         every_bar = len(trade_rows) == bars
         if not every_bar:  # The cash at the start counts as a trade, so that every bar follows one.
@@ -92,19 +87,19 @@ class Simulator:
             rows = np.arange(piece.start - lead, piece.stop) + self.first
             if every_bar:
                 period = self.periods.between(self.rows(rows), self.rows(rows + 1))
-                gross, holdings = drift(weights[piece.start - lead : piece.stop], period, may_ruin=may_ruin)
+                gross, holdings = ledger.drift(weights[piece.start - lead : piece.stop], period)
                 before = holdings[:-1] if lead else _one_later(holdings)
             else:
-                gross, before, held = self._left_alone(rows, trade_rows, after_trades, may_ruin)
+                gross, before, held = self._left_alone(rows, trade_rows, after_trades, ledger)
                 before, weights[piece] = before[lead:], held[lead:]
-            cost[piece], traded = trade(before, weights[piece], fees)
+            cost[piece], traded = ledger.trade(before, weights[piece])
             growth[piece], turnover[piece] = gross[lead:], total(traded)
 
-        growth = after_cost(growth, cost, may_ruin=may_ruin)
+        growth = ledger.after_cost(growth, cost)
         if self.status is not None:
             weights = weights * self.status.listed[self.first : -1]
-        if may_ruin:
-            cost = cost - (1 - cost) * self._fee_per_bar * total(weights.clamp(max=0))
+        if ledger.may_ruin:
+            cost = cost - (1 - cost) * self.costs.borrow_fee * total(weights.clamp(max=0))
             ruined = _one_later(growth == 0).cumsum(0) > 0
             growth = growth.masked_fill(ruined, 1)
             weights, turnover, cost = (part.masked_fill(ruined, 0) for part in (weights, turnover, cost))
@@ -136,18 +131,18 @@ class Simulator:
         """What a book with these `weights` by bar holds at the closes of `rows`, before any trade."""
         opens = self.rows(np.maximum(rows - 1, self.first))
         period = self.periods.between(opens, self.rows(rows))
-        holdings = drift(weights[opens - self.first], period, may_ruin=True)[1]
+        holdings = self.ledger(1, may_short=True).drift(weights[opens - self.first], period)[1]
         return holdings * (self.rows(rows) > self.first).unsqueeze(-1)
 
     def _left_alone(
-        self, rows: np.ndarray, trade_rows: np.ndarray, after_trades: Tensor, may_ruin: bool
+        self, rows: np.ndarray, trade_rows: np.ndarray, after_trades: Tensor, ledger: Ledger
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Each bar's growth, and its weights before and after any trade, from the last trade's weights."""
         last_trade = np.searchsorted(trade_rows, rows, side="right") - 1
         traded_on = trade_rows[last_trade]
         period = self.periods.between(self.rows(traded_on.clip(min=self.first)), self.rows(rows + 1))
         weights = after_trades.index_select(0, self.rows(last_trade))
-        since_trade, holdings = drift(weights, period, may_ruin=may_ruin)
+        since_trade, holdings = ledger.drift(weights, period)
         fresh = torch.tensor((traded_on == rows) | (rows == self.first), device=self.device).unsqueeze(-1)
         before = _one_later(holdings)
         return (
@@ -157,17 +152,16 @@ class Simulator:
         )
 
     def _executed(
-        self, trade_rows: np.ndarray, targets: Tensor, chosen: np.ndarray, fees: Fees, may_short: bool
+        self, trade_rows: np.ndarray, targets: Tensor, chosen: np.ndarray, ledger: Ledger
     ) -> tuple[np.ndarray, Tensor]:
         """The rows of all trades in the `chosen` assets, late fills among them, and the weights after each."""
         assert self.status is not None
-        may_ruin = may_short or self.can_ruin
         rows = np.sort(np.concatenate([trade_rows, *self.fill_rows(trade_rows, chosen)]))
         decision = np.searchsorted(trade_rows, rows, side="right") - 1
         late, at = rows > trade_rows[decision], self.rows(rows)
         targets, status = targets[self.rows(decision)], self.status.at(at)
         tradable, listed, _ = status
-        weights = weights_with_nothing_frozen(targets, tradable, hedge=may_short)
+        weights = weights_with_nothing_frozen(targets, tradable, hedge=ledger.may_short)
         orders = left_open(targets, weights, tradable) if late.any() else None
 
         # A fill, or a trade during a halt, depends on the trade before. The n-th of all such chains go together.
@@ -177,15 +171,13 @@ class Simulator:
         order = np.argsort(turn := 2 * depth + late, kind="stable")
         for group in np.split(order, np.flatnonzero(np.diff(turn[order])) + 1)[1:]:
             now = self.rows(group)
-            _, holdings = drift(
-                weights[now - 1], self.periods.between(at[now - 1], at[now]), may_ruin=may_ruin
-            )
+            _, holdings = ledger.drift(weights[now - 1], self.periods.between(at[now - 1], at[now]))
             if orders is not None and late[group[0]]:
                 before = OpenOrders(*(part[now - 1] for part in orders))
-                weights[now], after = fill(before, holdings, status.at(now), fees)
+                weights[now], after = fill(before, holdings, status.at(now), ledger)
             else:
                 weights[now] = weights_after_trade(
-                    targets[now], holdings, tradable[now], listed[now], fees, hedge=may_short
+                    targets[now], holdings, tradable[now], listed[now], ledger, hedge=ledger.may_short
                 )
                 after = orders and left_open(targets[now], weights[now], tradable[now])
             for part, new in zip(orders or (), after or (), strict=True):

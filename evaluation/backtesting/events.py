@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from ...agents import Plan, Policy
+from ...agents.planning import history_of
 from ...core.errors import some_of
 from ...envs import Scenario
 from ...envs.simulator.simulator import Book
 from ...markets import DELISTING_BARS, Market
-from ..result import BENCHMARK
+from ..performance import BENCHMARK
 
 
 def events(
@@ -30,7 +31,9 @@ def events(
                 )
         if not targets[0].any() and (idle := _days_in_cash(targets)) > 1:
             until = "throughout" if idle == len(targets) else f"until {market.day(scenario.days[idle])}"
-            advice = " It needs that history: give a later --start." if policy.history(market) > first else ""
+            advice = (
+                " It needs that history: give a later --start." if history_of(policy, market) > first else ""
+            )
             yield f"{label} holds only cash {until}, and is scored on those days too.{advice}"
     for label, book in books.items():
         if (ruin := book.growth.cpu().numpy() <= 0).any():

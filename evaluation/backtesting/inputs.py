@@ -4,82 +4,89 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...agents import Policy, Run
+from ...agents.catalogue import label_policies
+from ...core.compute.devices import pick_device
 from ...core.errors import DataError, SettingError, some_of
 from ...core.notes import note
-from ...core.settings.declaring import build, given_for, options_of
+from ...core.settings.declaring import build, given_for, resolve, values_of
+from ...core.settings.jobs import CommonSettings, RunPlugins
 from ...core.settings.reading import Reading
 from ...core.settings.shared import Terms
-from ...envs.scenario import with_full_path
+from ...envs.scenario import Scenario, with_full_path
 from ...markets import Market
-from ...markets.loading import Data, load_market, source_of
+from ...markets.loading import Data, read_market, source_of
 from ...markets.windows import is_comparable, last_row_by
+from .unused_settings import refuse_unused_plugins
 
 
-def inherited_terms(options: Mapping[str, Any], policies: Mapping[str, Policy]) -> Terms:
-    trained = {label: terms for label, policy in policies.items() if (terms := policy.terms) is not None}
-    values = given_for(Terms, options)
-    if "cash_rate" in values:  # A unit belongs to its series.
-        same = [terms for terms in trained.values() if terms.cash_rate == with_full_path(values["cash_rate"])]
-        values.setdefault("cash_unit", same[0].cash_unit if same else None)
-    for name in options_of(Terms).keys() - values.keys() if trained else ():
-        values[name] = _agreed(name, {label: getattr(terms, name) for label, terms in trained.items()})
-    return build(Terms, values)
+def resolve_policies(
+    specs: Any, plugins: RunPlugins, reward: Any = None
+) -> tuple[dict[str, Policy], dict[str, Run]]:
+    """The policies by label, and the saved runs among them."""
+    policies = label_policies(specs, plugins)
+    runs = {label: policy for label, policy in policies.items() if isinstance(policy, Run)}
+    refuse_unused_plugins(policies, runs, plugins, reward)
+    return policies, runs
 
 
-def inherited_market(data: Data, assets: Any, options: Mapping[str, Any], runs: Mapping[str, Run]) -> Market:
-    records = {label: run.record["data"] for label, run in runs.items()}
+def resolve_scenario(
+    data: Data, job: CommonSettings, policies: Mapping[str, Policy], runs: Mapping[str, Run]
+) -> Scenario:
+    """All days of the data, on the terms that were given or that the policies were trained on."""
+    market, given = _resolve_market(data, job, runs), given_for(Terms, job.given)
+    trained = {label: values_of(terms) for label, policy in policies.items() if (terms := policy.terms)}
+    if "cash_rate" in given:  # A unit belongs to its series.
+        units = (
+            own["cash_unit"]
+            for own in trained.values()
+            if own["cash_rate"] == with_full_path(given["cash_rate"])
+        )
+        given.setdefault("cash_unit", next(units, None))
+    return Scenario.of(market, build(Terms, resolve(given, trained)), pick_device(job.device), job.seed)
+
+
+def _resolve_market(data: Data, job: CommonSettings, runs: Mapping[str, Run]) -> Market:
+    records, assets = {label: run.record.data for label, run in runs.items()}, job.assets
     if data is None and runs:
-        data = _agreed("data", {label: record["source"] for label, record in records.items()})
+        data = _agreed("data", {label: record.source for label, record in records.items()})
         if data is None:
             raise SettingError(f"{next(iter(runs))} was trained on a DataFrame. Give the prices with --data.")
     source = source_of(data)
-    same_data = {label: record for label, record in records.items() if source and record["source"] == source}
-    reading = given_for(Reading, options)
+    same_data = {label: record for label, record in records.items() if source and record.source == source}
     # Another file may be in another form, so a run's options for reading hold for its own data only.
-    if same_data and not isinstance(data, Market):
-        recorded = {label: record.get("reading", {}) for label, record in same_data.items()}
-        for name in set().union(*recorded.values()) - reading.keys():
-            reading[name] = _agreed(
-                name, {label: given[name] for label, given in recorded.items() if name in given}
-            )
+    stored = (
+        {} if isinstance(data, Market) else {label: record.reading for label, record in same_data.items()}
+    )
+    reading = build(Reading, resolve(given_for(Reading, job.given), stored))
     try:
-        market = load_market(data, assets, **reading)
+        market = read_market(data, assets, reading)
     except DataError:  # The fault may lie in an asset that the runs left out.
-        selected = {label: record["assets"] for label, record in same_data.items() if record["selected"]}
+        selected = {label: record.assets for label, record in same_data.items() if record.selected}
         if assets is not None or not selected:
             raise
-        market = load_market(data, _agreed("assets", selected), **reading)
+        market = read_market(data, _agreed("assets", selected), reading)
 
     if assets is None and not isinstance(data, Market):
         # A choice of assets holds for any file that has them all, such as today's download.
         chosen = {
-            label: record["assets"]
-            for label, record in records.items()
-            if set(record["assets"]) <= set(market.assets)
+            label: own.assets for label, own in records.items() if set(own.assets) <= set(market.assets)
         }
-        if any(label in same_data or records[label]["selected"] for label in chosen):
+        if any(label in same_data or records[label].selected for label in chosen):
             trained = _agreed("assets", {label: sorted(names) for label, names in chosen.items()})
             if len(trained) < len(market.assets):
-                market = load_market(market, next(iter(chosen.values())))
+                market = read_market(market, next(iter(chosen.values())), Reading())
         for label, record in records.items():
-            if differing := set(record["assets"]) ^ set(market.assets):
+            if differing := set(record.assets) ^ set(market.assets):
                 note(
                     f"{label} was trained on other assets. The data differs in {some_of(sorted(differing))}."
                 )
     for label, record in same_data.items():
-        if tuple(record["assets"]) == market.assets and is_comparable(market, record["end"]):
-            row = last_row_by(market, record["end"])
-            if row < 0 or not market.until(row).has_digest(record["digest"]):
+        if tuple(record.assets) == market.assets and is_comparable(market, record.end):
+            row = last_row_by(market, record.end)
+            if row < 0 or not market.until(row).has_digest(record.digest):
                 note(f"The prices that {label} was trained on have changed since.")
     return market
 
 
 def _agreed(name: str, values: Mapping[str, Any]) -> Any:
-    (label, value), *others = values.items()
-    for other_label, other in others:
-        if other != value:
-            raise SettingError(
-                f"The runs disagree: {label} has {name} {value}, and {other_label} has {other}. "
-                f"Settle it with --{name.replace('_', '-')}."
-            )
-    return value
+    return resolve({}, {label: {name: value} for label, value in values.items()})[name]

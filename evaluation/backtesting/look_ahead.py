@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...agents import Policy
-from ...agents.adapters import CustomPolicy
+from ...agents.planning import make_plan
 from ...core.errors import PluginError
 from ...core.plugins.registry import plugin_errors
 from ...core.progress import progress
@@ -18,7 +18,6 @@ from ...envs import Scenario
 from ...features.foresight import foresight
 from ...markets import Market
 from ...markets.market import MONEY_VOLUME, UNADJUSTED_CLOSE
-from .walk_forward import WalkForward
 
 _QUICK_CUTS = 4
 _NOISE = 0.02
@@ -37,8 +36,7 @@ class Leak(NamedTuple):
 
 def refuse_peeking(label: str, policy: Policy, scenario: Scenario) -> None:
     """The quick test, for plug-ins that plan. No other policy is shown the future."""
-    planner = policy.folds[0].policy if isinstance(policy, WalkForward) else policy
-    if not isinstance(planner, CustomPolicy) or not planner.plans or planner.hindsight:
+    if not (policy.is_plugin and any(part.plans for _, part in policy.fitted_parts())) or policy.hindsight:
         return
     if leak := policy_leak(label, policy, scenario, _QUICK_CUTS):
         raise PluginError(
@@ -50,7 +48,7 @@ def policy_leak(label: str, policy: Policy, scenario: Scenario, cuts: int) -> Le
     def decisions(market: Market) -> np.ndarray:
         with plugin_errors("policy", label):
             fresh = copy.deepcopy(policy)  # It may keep state from one plan to the next.
-        targets, trades = fresh.plan(scenario.but(market=market))
+        targets, trades = make_plan(fresh, replace(scenario, market=market)).plan
         return targets if trades is None else np.where(trades[:, None], targets, np.inf)
 
     return first_leak(label, decisions, scenario.market, scenario.days, cuts)

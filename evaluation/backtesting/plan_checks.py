@@ -3,25 +3,20 @@
 import numpy as np
 
 from ...agents import Plan, Policy
-from ...agents.adapters import CustomPolicy
-from ...agents.baselines.fixed import Fixed
-from ...agents.weight_table import WeightTable
 from ...core.errors import PluginError, some_of
 from ...core.notes import note
 from ...core.settings.shared import MOST_GROSS_EXPOSURE, USUAL_GROSS_EXPOSURE
 from ...envs import Scenario
-from ..parts import fitted_parts
 
 _ROUNDING = 0.01
 
 
 def gross_allowed(policy: Policy, max_gross: float | None) -> float:
     """Weights that the user wrote may be percentages. A built-in policy is levered only if its settings say so."""
-    written = any(isinstance(part, Fixed | WeightTable | CustomPolicy) for _, part in fitted_parts(policy))
-    return max_gross or (USUAL_GROSS_EXPOSURE if written else MOST_GROSS_EXPOSURE)
+    return max_gross or (USUAL_GROSS_EXPOSURE if policy.has_typed_weights else MOST_GROSS_EXPOSURE)
 
 
-def checked(label: str, plan: Plan, scenario: Scenario, max_gross: float) -> Plan:
+def validate_plan(label: str, plan: Plan, scenario: Scenario, max_gross: float) -> Plan:
     """The plan, with long-only weights that pass 1 by rounding scaled down."""
     targets, trades = plan
     if trades is not None and not trades.all():
@@ -36,11 +31,8 @@ def checked(label: str, plan: Plan, scenario: Scenario, max_gross: float) -> Pla
             raise PluginError(f"The weights of '{label}' on {day} {problem}.")
 
     if not np.isfinite(net).all():
-        row = targets[np.isfinite(net).argmin()]
-        refuse(
-            ~np.isfinite(net),
-            f"are not numbers, for {some_of(np.array(scenario.market.assets)[~np.isfinite(row)])}",
-        )
+        bad = np.array(scenario.market.assets)[~np.isfinite(targets[np.isfinite(net).argmin()])]
+        refuse(~np.isfinite(net), f"are not numbers, for {some_of(bad)}")
     limits = scenario.simulator.constraints
     if shorts and limits is not None and limits.forbid_shorts:
         note(f"{label} wants short positions, which --min-weight forbids.")

@@ -1,43 +1,41 @@
 """Refusing the settings that a backtest would take and then ignore."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from ...agents import Policy, Run
+from ...agents.runs.record import REGISTRIES, as_list
 from ...core.errors import SettingError, UnusedSettingError
-from ...envs import REWARDS
-from ...features import FEATURES
+from ...core.settings.jobs import RunPlugins
 
 
-def refuse_unused_plugins(policies: Mapping[str, Policy], features: Sequence[Any], reward: Any) -> None:
-    """`--features` and `--reward` may only repeat what a saved run was trained with."""
-    runs = [policy for policy in policies.values() if isinstance(policy, Run)]
-    for name, specs, registry in (
-        ("features", features, FEATURES),
-        ("reward", [reward] if reward else [], REWARDS),
-    ):
-        recorded = [run.record["settings"].get(name) for run in runs]
+def refuse_unused_plugins(
+    policies: Mapping[str, Policy], runs: Mapping[str, Run], plugins: RunPlugins, reward: Any
+) -> None:
+    """`--features`, `--reward` and `--agent` may only repeat what a saved run was trained with."""
+    if plugins.agent is not None and not any(run.agent_class for run in runs.values()):
+        raise UnusedSettingError("agent", "it only supplies your own class to a saved run of it")
+    for name, value in (("features", plugins.features), ("reward", reward)):
+        recorded = [run.record.settings.get(name) for run in runs.values()]
         # A config's top-level key may also repeat what an agent that is fitted here was given.
-        own = [
-            getattr(policy, name)
-            for policy in policies.values()
-            if policy.needs_fit and hasattr(policy, name)
-        ]
-        if own and all(value == (tuple(specs) if name == "features" else reward) for value in own):
+        own = {
+            label: getattr(one, name)
+            for label, one in policies.items()
+            if one.needs_fit and hasattr(one, name)
+        }
+        if not value or (own and all(its == value for its in own.values())):
             continue
-        known = {_name(one) for value in recorded for one in (value if isinstance(value, list) else [value])}
-        if not (unused := [one for spec in specs if (one := _name(registry.record_of(spec))) not in known]):
-            continue
-        for label, policy in policies.items():
-            if policy.needs_fit and hasattr(policy, name):
+        known = {_name(one) for its in recorded for one in as_list(its)}
+        for unused in sorted({_name(REGISTRIES[name].record_of(spec)) for spec in as_list(value)} - known):
+            for label in own:
                 raise SettingError(
                     f"--{name} only supplies the plug-ins of saved runs. Write {label}:{name}=... or use train."
                 )
-        if any(value is not None for value in recorded):
-            raise SettingError(
-                f"No run was trained with --{name} {unused[0]}, and a backtest cannot change that."
-            )
-        raise UnusedSettingError(name, "it only supplies the plug-ins of saved runs")
+            if any(its is not None for its in recorded):
+                raise SettingError(
+                    f"No run was trained with --{name} {unused}, and a backtest cannot change that."
+                )
+            raise UnusedSettingError(name, "it only supplies the plug-ins of saved runs")
 
 
 def refuse_idle_cluster(policies: Mapping[str, Policy], cluster: str | None) -> None:

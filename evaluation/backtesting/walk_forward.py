@@ -1,25 +1,20 @@
 """Walk-forward: a policy is refitted before each fold, and the folds join into one book."""
 
 import logging
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ...agents import Plan, Policy
-from ...agents.policy import mean_plan
-from ...agents.portable import portable
+from ...agents.planning import fit_policy, history_of, make_plan
 from ...agents.stepping import Stepper
+from ...agents.wrappers import Wrapper
 from ...core.compute.parallel import run_each
 from ...core.errors import SettingError
-from ...core.settings.shared import Window
+from ...core.settings.jobs import Folds
 from ...envs import Scenario
-from ...envs.lanes import State
-from ...envs.scenario import scenario_rows
-from ...markets import Market
 from ...markets.windows import last_row_by
 
 logger = logging.getLogger(__name__)
@@ -33,20 +28,14 @@ class Fold(NamedTuple):
     policy: Policy
 
 
-class WalkForward(Policy):
-    """Each fold's policy decides in turn. The book is never reset, so a switch is paid for like any trade."""
+class WalkForward(Wrapper):
+    """Each fold's policy decides in turn. The book is never reset, so a switch is paid for like any trade.
+
+    Its `fitted_until` is the first fold's: no later day is decided by a policy that was fitted on it.
+    """
 
     def __init__(self, folds: Sequence[Fold]) -> None:
-        self.folds = list(folds)
-
-    @property
-    def hindsight(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self.folds[0].policy.hindsight
-
-    @property
-    def fitted_until(self) -> str | None:
-        """That of the first fold. No later day is decided by a policy that was fitted on it."""
-        return self.folds[0].policy.fitted_until
+        self.policy, self.folds = folds[0].policy, list(folds)
 
     @property
     def components(self) -> Sequence["WalkForward"]:
@@ -54,90 +43,73 @@ class WalkForward(Policy):
         by_fold = [[fold._replace(policy=one) for one in fold.policy.components] for fold in self.folds]
         return [WalkForward(chain) for chain in zip(*by_fold, strict=True)]
 
-    def history(self, market: Market) -> int:
-        return self.folds[0].policy.history(market)
+    def fitted_parts(self, name: str = "") -> Iterator[tuple[str, Policy]]:
+        for number, fold in enumerate(self.folds, 1):
+            yield from fold.policy.fitted_parts(f"{name} fold {number}")
+
+    def forecasts(self, scenario: Scenario) -> None:
+        """The first fold's would pass for those of all."""
 
     def plan(self, scenario: Scenario) -> Plan:
-        if members := self.components:
-            return mean_plan([member.plan(scenario) for member in members])
+        if self.components:
+            return make_plan(self, scenario).plan
+        if not self.policy.plans:
+            return self._act(scenario)
+        plans = [make_plan(policy, spell).plan for policy, spell in self._spells(scenario)]
+        trades = [np.ones(len(targets), dtype=bool) if own is None else own for targets, own in plans]
+        return Plan(np.concatenate([plan.targets for plan in plans]), np.concatenate(trades))
+
+    def _in_charge(self, scenario: Scenario) -> np.ndarray:
+        """The number of the fold that takes each decision."""
         switches = [last_row_by(scenario.market, fold.last_day) for fold in self.folds[:-1]]
-        in_charge = np.searchsorted(switches, scenario.days, side="right")
-        return self._acted(scenario, in_charge) or self._planned(scenario, in_charge)
+        return np.searchsorted(switches, scenario.days, side="right")
 
-    def _acted(self, scenario: Scenario, in_charge: np.ndarray) -> Plan | None:
+    def _act(self, scenario: Scenario) -> Plan:
         """One pass through the window, in which each agent sees the holdings that the one before left."""
-        number = in_charge[0]
-        if (first := self.folds[number].policy.stepper(scenario)) is None:
-            return None
-        lanes, decide = first
+        in_charge = self._in_charge(scenario)
+        stepper = lru_cache(1)(lambda number: self.folds[number].policy.stepper(scenario))
+        relay = Stepper(
+            stepper(in_charge[0]).lanes, lambda state: stepper(in_charge[int(state.decision)]).decide(state)
+        )
+        return Plan(relay.play(scenario))
 
-        def relay(state: State) -> Tensor:
-            nonlocal number, decide
-            if (due := in_charge[int(state.decision)]) != number:
-                number, following = due, self.folds[due].policy.stepper(scenario)
-                assert following is not None
-                decide = following.decide
-            return decide(state)
-
-        return Stepper(lanes, relay).plan(scenario)
-
-    def _planned(self, scenario: Scenario, in_charge: np.ndarray) -> Plan:
-        targets, trades = [], []
-        for number in np.unique(in_charge):
+    def _spells(self, scenario: Scenario) -> Iterator[tuple[Policy, Scenario]]:
+        for number in np.unique(in_charge := self._in_charge(scenario)):
             days = scenario.days[in_charge == number]
-            spell = scenario.but(first=int(days[0]), last=int(days[-1]) + scenario.terms.lag + 1)
-            plan = self.folds[number].policy.plan(spell)
-            targets.append(plan.targets)
-            trades.append(np.ones(len(days), dtype=bool) if plan.trades is None else plan.trades)
-        return Plan(np.concatenate(targets), np.concatenate(trades))
+            yield (
+                self.folds[number].policy,
+                scenario.window(int(days[0]), int(days[-1]) + scenario.terms.lag + 1),
+            )
 
 
-def walked_forward(
-    label: str,
-    policy: Policy,
-    scenario: Scenario,
-    folds: int,
-    train_years: float | None,
-    device: torch.device,
-) -> WalkForward:
+def fit_walk_forward(label: str, policy: Policy, scenario: Scenario, settings: Folds) -> WalkForward:
     """Split the scenario's decisions into equal folds, and fit `policy` on the days before each."""
-    market = scenario.market
-    if folds > len(scenario.days):
-        raise SettingError(f"--folds {folds} exceeds the window's {len(scenario.days)} decisions.")
-    starts = [int(spell[0]) for spell in np.array_split(scenario.days, folds)]
-    fitted = fitted_before(label, policy, scenario, starts, device, train_years)
-    return WalkForward(
-        [
-            Fold(market.day(start + 1), market.day(end), own)
-            for start, end, own in zip(starts, [*starts[1:], scenario.last], fitted, strict=True)
-        ]
+    if settings.folds > len(scenario.days):
+        raise SettingError(f"--folds {settings.folds} exceeds the window's {len(scenario.days)} decisions.")
+    day, starts = (
+        scenario.market.day,
+        [int(spell[0]) for spell in np.array_split(scenario.days, settings.folds)],
     )
+    fitted = fit_before(label, policy, scenario, starts, settings.train_years)
+    folds = zip(starts, [*starts[1:], scenario.last], fitted, strict=True)
+    return WalkForward([Fold(day(start + 1), day(end), own) for start, end, own in folds])
 
 
-def fitted_before(
-    label: str,
-    policy: Policy,
-    scenario: Scenario,
-    rows: Sequence[int],
-    device: torch.device,
-    train_years: float | None = None,
+def fit_before(
+    label: str, policy: Policy, scenario: Scenario, rows: Sequence[int], train_years: float | None = None
 ) -> list[Policy]:
     """The policy fitted on the days up to each of `rows`: all of them, or the last `train_years`."""
-    market = scenario.market
-    earliest, _ = scenario_rows(
-        market, scenario.terms, Window(), min(policy.history(market), len(market) - 2)
-    )
-    if earliest >= rows[0]:
+    market, history = scenario.market, history_of(policy, scenario.market)
+    if (earliest := max(history, scenario.earliest)) >= rows[0]:
         raise SettingError(
-            f"{label} is fitted on the days before the window, and there are none after its "
-            f"{policy.history(market)} bars of history. Give a later --start."
+            f"{label} is fitted on the days before the window, and there are none after its {history} bars of history. "
+            "Give a later --start."
         )
     bars = len(market) if train_years is None else max(round(train_years * market.periods_per_year), 1)
-    windows = [scenario.but(first=max(earliest, row - bars), last=row, device=device) for row in rows]
-    span = f"{market.day(windows[0].first + 1)} to {market.day(rows[0])}"
-    if len(rows) == 1:
-        logger.info("Fitting %s on %s.", label, span)
-        return [portable(policy).fit(windows[0])]
-    logger.info("Fitting %s for %d folds, the first on %s.", label, len(rows), span)
-    jobs = [partial(portable(policy).fit, window) for window in windows]
-    return run_each(jobs, f"Folds of {label}", in_parallel=device.type == "cpu")
+    windows = [scenario.window(max(earliest, row - bars), row) for row in rows]
+    folds = f" for {len(rows)} folds, the first" if len(rows) > 1 else ""
+    logger.info(
+        "Fitting %s%s on %s to %s.", label, folds, market.day(windows[0].first + 1), market.day(rows[0])
+    )
+    jobs = [partial(fit_policy, policy.portable(), window) for window in windows]
+    return run_each(jobs, f"Folds of {label}", in_parallel=scenario.device.type == "cpu" and len(jobs) > 1)

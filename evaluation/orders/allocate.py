@@ -1,84 +1,87 @@
 """`allocate`: what a policy holds after the last close, and the orders to get there."""
 
-from functools import partial
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
 from ...agents import Plan, Policy
-from ...agents.policy import mean_plan
-from ...agents.portable import fitting_device
-from ...core.compute.devices import pick_device
+from ...agents.planning import history_of, make_plan
+from ...core.compute.devices import fitting_device
 from ...core.compute.parallel import on_cluster
 from ...core.errors import SettingError, some_of
 from ...core.notes import note
-from ...core.settings.declaring import build_each
-from ...core.settings.jobs import AllocationSettings
-from ...core.settings.reading import Reading
-from ...core.settings.shared import Cluster, Runtime, Terms, Window
-from ...envs import Scenario
-from ...envs.lanes import Lanes, State
-from ...envs.scenario import scenario_rows
+from ...core.settings.declaring import settings
+from ...core.settings.jobs import AllocateSettings
+from ...core.settings.keywords import takes
+from ...core.settings.shared import Window
+from ...envs.scenario import Scenario, choose_window
 from ...markets import Market, window_rows
 from ...markets.calendar import day_text, scheduled_rows
 from ...markets.future import pad_with_last_bar, with_coming_dates
-from ...markets.loading import Data
-from ..backtesting.fitting import gathered
-from ..backtesting.inputs import inherited_market, inherited_terms
+from ...markets.loading import OnPrices
+from ..backtesting.inputs import resolve_policies, resolve_scenario
 from ..backtesting.look_ahead import refuse_peeking
-from ..backtesting.plan_checks import checked, gross_allowed
+from ..backtesting.plan_checks import gross_allowed, validate_plan
 from ..backtesting.training_days import last_seen
-from ..backtesting.unused_settings import refuse_idle_cluster, refuse_unused_plugins
-from ..backtesting.walk_forward import fitted_before
+from ..backtesting.unused_settings import refuse_idle_cluster
+from ..backtesting.walk_forward import fit_before
 from .allocation import Allocation
 from .holdings import Holdings, read_holdings
 from .sizing import orders_for
 
 
-def allocate(market: Data = None, policy: Any = None, *, assets: Any = None, **options: Any) -> Allocation:
-    """The backtest's decision at the last close, or at that of `end`.
+@settings
+class _Allocate(AllocateSettings, OnPrices):
+    policy: Any = field(default=None, kw_only=False)
+    """One policy, in any form that `backtest` takes."""
 
-    `options` are the fields of `AllocationSettings`, `Window`, `Terms`, `Runtime` and `Reading`.
-    A policy that needs fitting is fitted on the days before `start`, or with none on all days.
+
+@takes(_Allocate)
+def allocate(job: _Allocate) -> Allocation:
+    """A policy's target weights at the last close, or at that of `end`, and with `holdings` the orders.
+
+    It is the decision that a backtest would take. A policy that needs fitting is fitted on the days before `start`,
+    or with none on all days.
+
+    >>> held = {"AAPL": 0.7, "KO": 0.3}
+    >>> allocate(policy="equal", assets="AAPL,KO", holdings=held, wealth=1000, cost_bps=0).orders.value.round().tolist()
+    [-200.0, 200.0]
     """
-    settings, window, runtime, where, *_ = build_each(
-        options, AllocationSettings, Window, Runtime, Cluster, Terms, Reading
-    )
-    policies, runs = gathered([policy], settings.features)
+    policies, runs = resolve_policies([job.policy], job)
     (label, policy), *others = policies.items()
     if others or policy.hindsight:
         raise SettingError("Name one policy that can be traded, not a group or a hindsight yardstick.")
-    refuse_unused_plugins(policies, settings.features, None)
-    refuse_idle_cluster(policies, where.cluster)
-    market, terms = inherited_market(market, assets, options, runs), inherited_terms(options, policies)
-    policy.check_data(market)
-    today = window_rows(market, Window(end=window.end))[1]
-    market = market.until(today)
-    holdings = _holdings(settings, market)
+    refuse_idle_cluster(policies, job.cluster)
+    whole = resolve_scenario(job.market, job, policies, runs)
+    policy.check_data(whole.market)
+    today = window_rows(whole.market, Window(end=job.end))[1]
+    market, terms = whole.market.until(today), whole.terms
+    holdings = _holdings(job, market)
 
     # A scenario decides only where a trade and a return can follow.
-    extended = pad_with_last_bar(market, terms.lag + 1)
-    first = _entry(label, policy, extended, today, terms, window)
-    fit_until = today if window.start is None else first
-    entry = today if settings.now else fit_until if policy.needs_fit else first
-    scenario = Scenario(extended, terms, entry, len(extended) - 1, pick_device(runtime.device), runtime.seed)
-    policy.check(scenario)
+    whole = replace(whole, market=pad_with_last_bar(market, terms.lag + 1))
+    first = _entry(label, policy, whole, today, Window(start=job.start))
+    fit_until = today if job.start is None else first
+    entry = today if job.now else fit_until if policy.needs_fit else first
+    scenario = whole.window(entry)
+    if holdings and scenario.days[-1] == today:
+        scenario = replace(scenario, account=pd.Series(holdings.weights, market.close.columns))
+    policy.check(scenario.validate())
     if policy.needs_fit:
-        with on_cluster(where.cluster):
-            [policy] = fitted_before(
-                label, policy, scenario, [fit_until], fitting_device(runtime.device, where.cluster)
-            )
-    if settings.audit:
+        with on_cluster(job.cluster):
+            fitting = replace(whole, device=fitting_device(job.device, job.cluster))
+            [policy] = fit_before(label, policy, fitting, [fit_until])
+    if job.audit:
         refuse_peeking(label, policy, scenario)
 
-    decides = bool(scenario.days[-1] == today)
-    plan = _plan_seeing(policy, scenario, holdings) if holdings and decides else policy.plan(scenario)
-    plan = checked(label, plan, scenario, gross_allowed(policy, settings.max_gross))
+    plan = validate_plan(
+        label, make_plan(policy, scenario).plan, scenario, gross_allowed(policy, job.max_gross)
+    )
     targets, drifted, decided_on = _standing(plan, scenario, today)
-    if holdings and entry != first and not settings.now:
+    if holdings and entry != first and not job.now:
         # An agent that was just fitted enters today, but an account that is running keeps to its schedule.
         decided_on = int(scheduled_rows(market.dates, first, today + 1, terms.rebalance)[-1])
     held, fresh = drifted if holdings is None else holdings.weights, decided_on == today
@@ -89,7 +92,7 @@ def allocate(market: Data = None, policy: Any = None, *, assets: Any = None, **o
         trading = _open_orders(market, decided_on + terms.lag, targets, held)
     weights = targets * market.investable[-1] if fresh or holdings else drifted
     orders = holdings and orders_for(
-        holdings, weights, trading, scenario.simulator, market, fractional=settings.fractional, hedge=fresh
+        holdings, weights, trading, scenario.simulator, market, fractional=job.fractional, hedge=fresh
     )
     return Allocation(
         label,
@@ -103,32 +106,29 @@ def allocate(market: Data = None, policy: Any = None, *, assets: Any = None, **o
     )
 
 
-def _holdings(settings: AllocationSettings, market: Market) -> Holdings | None:
-    if settings.holdings is None:
-        if (settings.cash, settings.wealth) != (None, None) or settings.fractional:
+def _holdings(job: AllocateSettings, market: Market) -> Holdings | None:
+    if job.holdings is None:
+        if (job.cash, job.wealth) != (None, None) or job.fractional:
             raise SettingError(
                 "--cash, --wealth and --fractional need --holdings, which may hold quotes and no shares."
             )
         return None
-    holdings = read_holdings(settings.holdings, market, settings.cash, settings.wealth)
-    if settings.fractional and holdings.quotes is None:
+    holdings = read_holdings(job.holdings, market, job.cash, job.wealth)
+    if job.fractional and holdings.quotes is None:
         raise SettingError("--fractional orders shares, so the holdings need a column price, of quotes.")
     return holdings
 
 
-def _entry(label: str, policy: Policy, extended: Market, today: int, terms: Terms, window: Window) -> int:
+def _entry(label: str, policy: Policy, whole: Scenario, today: int, asked: Window) -> int:
     """The row on which the policy's backtest begins."""
-    if (history := policy.history(extended)) > today:
+    if (history := history_of(policy, whole.market)) > today:
         raise SettingError(
-            f"{label} needs {history + 1} bars, and the data up to {extended.day(today)} has {today + 1}."
+            f"{label} needs {history + 1} bars, and the data up to {whole.market.day(today)} has {today + 1}."
         )
-    first, _ = scenario_rows(extended, terms, Window(start=window.start), history)
-    fitted_on = last_seen(extended, policy, None, None)
-    if not fitted_on.comparable:
-        return first
-    if fitted_on.row > today:
-        note(f"{label} was {fitted_on.how}, so these weights are in-sample.")
-    return max(first, min(fitted_on.row, today)) if window.start is None else first
+    used, how, comparable = last_seen(whole.market, policy, None, None)
+    if comparable and used > today:
+        note(f"{label} was {how}, so these weights are in-sample.")
+    return choose_window(whole, asked, history, used=min(used, today) if comparable else -1).first
 
 
 def _standing(plan: Plan, scenario: Scenario, today: int) -> tuple[np.ndarray, np.ndarray, int]:
@@ -166,27 +166,6 @@ def _note_unpriced(market: Market, unpriced: np.ndarray) -> None:
             f"{market.day(-1)} has no price for {some_of(np.array(market.assets)[unpriced])}. Such an order stays "
             "open, and its money waits in cash: allocate again at the next price, or complete the last row."
         )
-
-
-class _LanesEndingIn(Lanes):
-    """Lanes whose last decision sees the user's holdings in place of the backtest's."""
-
-    def __init__(self, weights: pd.Series, scenario: Scenario, gross_exposure: float) -> None:
-        super().__init__(scenario, gross_exposure=gross_exposure)
-        self._real = torch.tensor(
-            weights.loc[list(scenario.market.assets)].to_numpy(), device=scenario.device
-        )
-
-    def seen_holdings(self, state: State) -> Tensor:
-        return self._real[None] if int(state.decision) == self.decisions - 1 else super().seen_holdings(state)
-
-
-def _plan_seeing(policy: Policy, scenario: Scenario, holdings: Holdings) -> Plan:
-    if members := policy.components:
-        return mean_plan([_plan_seeing(member, scenario, holdings) for member in members])
-    weights = pd.Series(holdings.weights, scenario.market.close.columns)
-    acting = policy.stepper(scenario, partial(_LanesEndingIn, weights))
-    return policy.plan(scenario) if acting is None else acting.plan(scenario)
 
 
 def _next_decision(market: Market, first: int, schedule: str | int) -> str:

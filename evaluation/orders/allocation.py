@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ...core.errors import SettingError
-from ...core.spreadsheets import as_text
+from ...core.quoting import as_text
 from ...core.storage.files import locked_file
 from ...core.storage.manifests import Manifest
 from ...markets.io.files import EXCEL, PARQUET

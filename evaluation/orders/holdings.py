@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ...core.errors import DataError, SettingError, some_of, unknown
+from ...core.quoting import from_text
 from ...core.settings.shared import MOST_GROSS_EXPOSURE
-from ...core.spreadsheets import from_text
 from ...markets import Market
 from ...markets.io import side_table
 from ...markets.io.headers import role_of
@@ -38,7 +38,7 @@ def read_holdings(source: Any, market: Market, cash: float | None, wealth: float
         if asset in market.known_assets:
             raise SettingError(f"The holdings name {asset}, which is not among the assets traded.")
         advice = " Give cash with --cash." if asset.lower() == "cash" else ""
-        raise SettingError(f"{unknown('asset in the holdings', asset, market.assets)}{advice}")
+        raise SettingError(f"{unknown('asset in the holdings', asset, market.assets).message}{advice}")
     kinds = [kind for kind in _AMOUNTS if kind in table]
     if len(kinds) != 1:
         raise DataError("The holdings need exactly one of the columns shares, value and weight.")

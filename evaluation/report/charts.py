@@ -6,11 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.hedge.portfolio import HedgePortfolio
-from ...agents.qd.portfolio import TrackingPortfolio
-from ...agents.rl.network_agent import NetworkAgent
-from ..parts import fitted_parts
-from ..result import BENCHMARK, Result
+from ..performance import BENCHMARK, Performance
+from ..statistics.verdict import Verdict
 
 _POINTS = 600
 _WEIGHT_POINTS = 160
@@ -19,8 +16,8 @@ _NAMED_ASSETS = 10
 _MEMBER_ASSETS = 40
 
 
-def chart_data(result: Result) -> dict[str, Any]:
-    returns, verdict = result.returns, result.verdict
+def chart_data(result: Performance, verdict: Verdict) -> dict[str, Any]:
+    returns = result.returns
     wealth = np.vstack([np.ones(returns.shape[1]), np.cumprod(1 + returns.to_numpy(), axis=0)])
     drawdown = wealth / np.maximum.accumulate(wealth) - 1
     closes, weight_edges, turnover_edges = (
@@ -75,38 +72,29 @@ def _weights(weights: pd.DataFrame, edges: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _curves(result: Result) -> Iterator[tuple[str, dict[str, Any]]]:
+def _curves(result: Performance) -> Iterator[tuple[str, dict[str, Any]]]:
     for label, policy in result.policies.items():
         lines, axes = [], {}
-        for name, part in fitted_parts(policy):
-            if isinstance(part, NetworkAgent) and part.log:
-                log = pd.DataFrame(part.log).set_index("steps")
-                table, kept = log.rename(columns={"reward": "training"}), int(log.kept.argmax())
-                axes = {"x": "Steps", "y": "Mean reward"}
-            elif isinstance(part, HedgePortfolio):
-                table, kept = part.curve, int(part.curve.validation.argmin())
-                axes = {"x": "Epoch", "y": "Loss"}
-            else:
+        for name, part in policy.fitted_parts():
+            if (curve := part.learning_curve()) is None:
                 continue
-            rows = np.union1d(_edges(len(table) - 1, _WEIGHT_POINTS), kept)
-            kinds = {
-                kind: _short(table[kind].iloc[rows]) for kind in ("training", "validation") if kind in table
-            }
-            lines.append(
-                {"name": name, "x": table.index[rows].tolist(), "kept": int(rows.searchsorted(kept))} | kinds
-            )
+            table, axes = curve.table, {"x": curve.table.index.name, "y": curve.measure}
+            rows = np.union1d(_edges(len(table) - 1, _WEIGHT_POINTS), curve.kept)
+            line = {"name": name, "x": table.index[rows].tolist(), "kept": int(rows.searchsorted(curve.kept))}
+            shown = table.filter(["training", "validation"]).iloc[rows]
+            lines.append(line | {kind: _short(values) for kind, values in shown.items()})
         if lines:
             yield label, axes | {"lines": lines}
 
 
-def _members(result: Result) -> Iterator[tuple[str, dict[str, Any]]]:
+def _members(result: Performance) -> Iterator[tuple[str, dict[str, Any]]]:
     """The last population of each tracker that has one; under walk-forward, of its last fold."""
     for label, policy in result.policies.items():
-        *_, (_, part) = fitted_parts(policy)
-        if isinstance(part, TrackingPortfolio) and part.members is not None:
-            shown = part.members[part.members.mean().nlargest(_MEMBER_ASSETS).index]
+        *_, (_, part) = policy.fitted_parts()
+        if (members := part.member_weights()) is not None:
+            shown = members[members.mean().nlargest(_MEMBER_ASSETS).index]
             weights = [_short(row, 3) for row in shown.to_numpy()]
-            yield label, {"assets": list(shown.columns), "weights": weights, "of": part.members.shape[1]}
+            yield label, {"assets": list(shown.columns), "weights": weights, "of": members.shape[1]}
 
 
 def _edges(bars: int, points: int) -> np.ndarray:
@@ -118,7 +106,7 @@ def _means(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return (np.add.reduceat(values, edges[:-1]).T / np.diff(edges)).T
 
 
-def _days(result: Result, offsets: np.ndarray) -> list[str]:
+def _days(result: Performance, offsets: np.ndarray) -> list[str]:
     return [result.scenario.market.day(result.scenario.first + offset) for offset in offsets]
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..result import Result
+from ..performance import Performance
 
 
 class Column(NamedTuple):
@@ -70,13 +70,13 @@ def mark(row: Mapping[Any, Any]) -> str:
     return "hindsight" if row["hindsight"] else "in-sample" if row["in_sample"] else ""
 
 
-def describe_window(result: Result) -> str:
+def describe_window(result: Performance) -> str:
     market = result.scenario.market
     days = f"{market.day(result.scenario.first + 1)} to {market.day(-1)}"
     return f"{days}, {len(result.returns):,} bars, {len(market.assets):,} assets"
 
 
-def describe_terms(result: Result) -> str:
+def describe_terms(result: Performance) -> str:
     scenario = result.scenario
     terms, cash = scenario.terms, scenario.cash_rate
     cash_a_year = (1 + result.cash_returns).prod() ** (scenario.periods_per_year / len(result.returns)) - 1

@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from ...agents.weight_table import RESULT_MANIFEST
 from ...core.errors import SettingError
-from ...core.spreadsheets import as_text
+from ...core.quoting import as_text
 from ...core.storage.files import is_same_file, locked_file, locked_folder, staged, write_bytes
 from ...core.storage.manifests import Manifest, digest_of
 

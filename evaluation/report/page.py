@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
-from ..result import BENCHMARK, Result
+from ..performance import BENCHMARK, Performance
 from ..statistics.newey_west import LAGS
+from ..statistics.verdict import Verdict
 from .charts import chart_data
 from .display import FACTORS, LUCK, OWN, RELATIVE, describe_terms, describe_window, mark
-from .provenance import config_text, describe_policy, describe_software
+from .provenance import config_text, describe_software
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__.rpartition(".")[0], "."),
@@ -23,8 +24,10 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
 
 
-def render(result: Result, notes: list[str], regressions: pd.DataFrame | None = None) -> str:
-    verdict, rows = result.verdict, _rows(result)
+def render(
+    result: Performance, verdict: Verdict, notes: list[str], regressions: pd.DataFrame | None = None
+) -> str:
+    rows = _rows(result, verdict)
     regressions = None if regressions is None else regressions.reset_index()
     return _TEMPLATES.get_template("page.html").render(
         verdict=verdict,
@@ -43,16 +46,16 @@ def render(result: Result, notes: list[str], regressions: pd.DataFrame | None = 
         },
         lags=LAGS,
         config=config_text(result),
-        policies={label: describe_policy(policy) for label, policy in result.asked.items()},
+        policies={label: policy.describe() for label, policy in result.asked.items()},
         software=describe_software(result),
-        charts=chart_data(result) | {"order": [row["label"] for row in rows]},
+        charts=chart_data(result, verdict) | {"order": [row["label"] for row in rows]},
         plotly=get_plotlyjs(),
     )
 
 
-def _rows(result: Result) -> list[dict[str, Any]]:
+def _rows(result: Performance, verdict: Verdict) -> list[dict[str, Any]]:
     """The policies, the strongest evidence first and the benchmark last, each with its interval on one scale."""
-    table = result.metrics.join(result.verdict.table)
+    table = result.metrics.join(verdict.table)
     order = table.drop(BENCHMARK).sort_values(["p_value", "lead"], ascending=[True, False]).index
     reach = np.nan_to_num(table[["lead_low", "lead_high"]].abs().to_numpy()).max() or 1.0
     rows = []
@@ -60,14 +63,12 @@ def _rows(result: Result) -> list[dict[str, Any]]:
         row = table.loc[label].to_dict()
         ends = np.array([row["lead_low"], row["lead"], row["lead_high"]])
         places = None if np.isnan(ends).any() else (50 + 50 * ends / reach).round(1).tolist()
-        tag = mark(row) or (
-            "beat it" if label in result.verdict.winners else "static" if row["static"] else ""
-        )
+        tag = mark(row) or ("beat it" if label in verdict.winners else "static" if row["static"] else "")
         rows.append(row | {"label": label, "tag": tag, "places": places})
     return rows
 
 
-def _years(result: Result) -> pd.DataFrame:
+def _years(result: Performance) -> pd.DataFrame:
     """Compounded returns by calendar year, or by years from the start where there are no dates."""
     returns = result.returns
     if isinstance(returns.index, pd.DatetimeIndex):

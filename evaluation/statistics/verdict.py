@@ -8,8 +8,7 @@ import pandas as pd
 from ...agents.rl.agent import Agent
 from ...envs.simulator.benchmarks import equal_weights
 from ..metrics import log_growth
-from ..parts import fitted_parts
-from ..result import BENCHMARK, Result
+from ..performance import BENCHMARK, Performance
 from .significance import FEWEST_BARS, LEVEL, ROUNDING, bootstrap_leads, luckiest_sharpe, probabilistic_sharpe
 from .stress import break_even_bps, cost_lines, traded_later
 
@@ -36,7 +35,7 @@ class Verdict:
         return "\n".join([self.sentence, *self.cautions])
 
 
-def judge(result: Result) -> Verdict:
+def judge(result: Performance) -> Verdict:
     metrics, periods = result.metrics, result.scenario.periods_per_year
     labels = list(result.policies)
     tried = ~metrics.hindsight[labels].to_numpy(bool)
@@ -88,9 +87,9 @@ def judge(result: Result) -> Verdict:
     return Verdict(sentence, cautions, winners, table, len(sharpes) + earlier, lines)
 
 
-def _hardly_moves(result: Result, label: str) -> bool:
+def _hardly_moves(result: Performance, label: str) -> bool:
     """Whether this is an agent whose targets stay, on average, within 2% of the book of their own mean."""
-    if not all(isinstance(part, Agent) for _, part in fitted_parts(result.policies[label])):
+    if not all(isinstance(part, Agent) for _, part in result.policies[label].fitted_parts()):
         return False
     scenario, targets = result.scenario, result.plans[label].targets
     # Listings move even equal weights, so that much does not count.

@@ -2,19 +2,18 @@
 
 import logging
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ...agents import Policy, make_policy
-from ...agents.portable import portable
+from ...agents import make_policy
 from ...core.errors import FoliogymError, SettingError
-from ...markets import Market
-from ..backtesting.backtest import backtest
-from ..result import BENCHMARK
+from ..backtesting.backtest import run_backtest
+from ..backtesting.fitting import Setup
+from ..performance import BENCHMARK
 from .search_space import Space, distributions
 from .study import Trial
 
@@ -40,22 +39,21 @@ def proposals(space: Space, earlier: Sequence[Trial], count: int, seed: int) -> 
         return [study.ask(dimensions).params for _ in range(count)]
 
 
-def trial_job(spec: Any, values: dict[str, Any], market: Market, options: dict[str, Any], score: str) -> Any:
+def trial_job(spec: Any, values: dict[str, Any], setup: Setup, score: str) -> Callable[[], Trial]:
     try:
-        policy = portable(make_policy(spec, settings=values)[1])
+        policy = make_policy(spec, values)[1].portable()
     except SettingError as error:  # Settings that are each in range may still be at odds.
-        return partial(dict, settings=values, error=str(error))
-    return partial(_trial, policy, values, market, options, score)
+        return partial(dict, settings=values, error=error.message)
+    return partial(_trial, setup._replace(policies={"trial": policy}), values, score)
 
 
-def _trial(
-    policy: Policy, values: dict[str, Any], market: Market, options: dict[str, Any], score: str
-) -> Trial:
+def _trial(setup: Setup, values: dict[str, Any], score: str) -> Trial:
     try:
         with _quiet("foliogym"):
-            result = backtest(market, {"trial": policy}, **options)
+            setup.policies["trial"].check_data(setup.scenario.market)
+            result = run_backtest(setup)
     except FoliogymError as error:
-        return {"settings": values, "error": str(error)}
+        return {"settings": values, "error": error.message}
     hurdle = result.cash_returns if score == "sharpe" else result.returns[BENCHMARK].to_numpy()
     lead = result.returns["trial"].to_numpy() - hurdle
     ratio = float(np.nan_to_num(result.metrics[score.replace("-", "_")]["trial"]))

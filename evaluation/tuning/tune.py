@@ -1,36 +1,35 @@
 """`tune`: search a policy's settings with Optuna, on validation folds that end before the test."""
 
 import logging
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...agents import Policy, Run, make_policy
-from ...agents.adapters import CustomPolicy
-from ...agents.portable import fitting_device
+from ...agents import Policy, make_policy
+from ...agents.adapters import Adapter
+from ...agents.planning import history_of
 from ...agents.weight_table import WeightTable
+from ...core.compute.devices import fitting_device, pick_device
 from ...core.compute.parallel import on_cluster, run_each
-from ...core.config_files import toml_lines
 from ...core.errors import SettingError
 from ...core.notes import note
-from ...core.plugins.records import describe
-from ...core.plugins.registry import absolute, with_settings
-from ...core.settings.declaring import build_each, given_for, options_of, values_of
-from ...core.settings.jobs import Folds, TuningSettings
+from ...core.plugins.records import describe, name_of
+from ...core.plugins.specs import Spec, with_full_path
+from ...core.settings.declaring import given_for, settings, values_of
+from ...core.settings.jobs import BacktestSettings, Folds, TuneSettings
+from ...core.settings.keywords import takes
 from ...core.settings.reading import Reading
-from ...core.settings.shared import Cluster, Runtime, Terms, Window
-from ...core.settings.units import with_units
+from ...core.settings.shared import Terms, Window
+from ...core.settings.units import as_toml
 from ...core.storage.files import locked_folder
-from ...envs import Scenario
-from ...envs.scenario import scenario_rows
+from ...envs.scenario import Scenario, choose_window
 from ...markets import Market
-from ...markets.loading import Data, load_market
-from ...markets.windows import holdout_row
+from ...markets.loading import OnPrices, read_market
+from ..backtesting.fitting import Setup
 from ..statistics.overfitting import overfitting_probability
 from .search_space import Space, read_space
 from .study import BEST, TABLE, Trial, open_study, save_trial, summaries
@@ -57,93 +56,81 @@ class Tuning:
         return {"trials": len(self.trials), "tuned_until": self.last_day}
 
 
-def tune(
-    market: Data = None,
-    policy: Any = None,
-    space: Mapping[str, Any] | Sequence[str] = (),
-    *,
-    assets: Any = None,
-    out: str | os.PathLike[str] | None = None,
-    **options: Any,
-) -> Tuning:
-    """Search `space`, such as {"eta": "0.001..1:log", "window": "2..30", "network": ["shared", "flat"]}.
+@settings
+class _Tune(TuneSettings, OnPrices):
+    policy: Any = field(default=None, kw_only=False)
+    """A name, a plug-in or a class."""
+    space: Any = field(default=(), kw_only=False)
+    """What to search, such as {"eta": "0.001..1:log", "window": "2..30", "network": ["shared", "flat"]}."""
 
-    `options` are the fields of `TuningSettings`, `Window`, `Terms`, `Runtime`, `Cluster` and `Reading`.
-    With no `end`, the last fifth of the days is kept back. With no `start`, the later half of the rest
-    validates. A study in the folder `out` goes on where it stopped.
+
+@takes(_Tune)
+def tune(job: _Tune) -> Tuning:
+    """Search a policy's hyperparameters with Optuna, on walk-forward folds that end before the test.
+
+    With no `end`, the last fifth of the days is kept back. With no `start`, the later half of the rest validates.
+
+    >>> tuning = tune("synthetic:trend:bars=500", "eg", {"eta": "0.01..1:log"}, trials=2, batch=1)
+    >>> list(tuning.best), tuning.used_up["trials"]
+    (['eta'], 2)
     """
-    folder = None if out is None else Path(out).expanduser()
+    folder = None if job.out is None else Path(job.out).expanduser()
     with locked_folder(folder):
-        return _tuned(market, policy, space, assets, folder, options)
+        return _tune(job, folder)
 
 
-def _tuned(
-    market: Data, policy: Any, space: Any, assets: Any, folder: Path | None, options: dict[str, Any]
-) -> Tuning:
-    settings, window, terms, runtime, where, _ = build_each(
-        options, TuningSettings, Window, Terms, Runtime, Cluster, Reading
-    )
+def _tune(job: _Tune, folder: Path | None) -> Tuning:
     _require_optuna()
-    space, device = read_space(space), fitting_device(runtime.device, where.cluster)
-    extremes = _extremes(policy, space)
-    market = load_market(market, assets, **given_for(Reading, options))
-    first, last = scenario_rows(market, terms, window, max(one.history(market) for one in extremes))
-    if window.end is None:
-        last = holdout_row(scenario_rows(market, terms, Window(), 0)[0], last)
-    if window.start is None:
-        first = max(first, (first + last) // 2)
-    if first >= last - 1:
-        raise SettingError(f"No days are left to validate on by {market.day(last)}. Give --start and --end.")
-    market = market.until(last)  # No trial can reach the test period.
-    Scenario(market, terms, first, last, device)  # Checks the terms, and reads their files for the workers.
+    space, device, terms = read_space(job.space), fitting_device(job.device, job.cluster), job.part(Terms)
+    extremes, market = _extremes(job.policy, space), read_market(job.market, job.assets, job.part(Reading))
+    # The test period does not depend on the search, and no trial can reach it.
+    before_test = choose_window(
+        Scenario.of(market, terms, pick_device("cpu"), job.seed), Window(end=job.end), keep_back=True
+    )
+    history = max(history_of(one, market) for one in extremes)
+    # Validating reads the files that the terms name, for the workers.
+    scenario = replace(choose_window(before_test, Window(start=job.start), history, share=0.5).validate())
+    market, start, end = scenario.market, market.day(scenario.first + 1), market.day(scenario.last)
+    if scenario.first >= scenario.last - 1:
+        raise SettingError(f"No days are left to validate on by {end}. Give --start and --end.")
 
-    shared = values_of(terms) | values_of(runtime) | given_for(Folds, values_of(settings))
-    shared |= {
-        "start": market.day(first + 1),
-        "walk_forward": True,
-        "max_gross": settings.max_gross,
-        "device": device.type if where.cluster else runtime.device,
-    }
-    trials = {}
+    shared = values_of(job.part(Folds)) | {"seed": job.seed, "start": start, "walk_forward": True}
+    free = {"max_gross": job.max_gross, "device": device.type if job.cluster else job.device}
+    setup, trials = Setup(scenario, BacktestSettings.of(shared | free), {}), {}
     if folder is not None:
-        definition = {
-            "policy": _identity(policy, extremes[0]),
+        search = {
+            "policy": _identity(job.policy, extremes[0]),
             "space": space,
-            "prices": market.digest,
-            "bars": last - first,
-            **{name: getattr(settings, name) for name in ("score", "batch")},
-            **{name: value for name, value in shared.items() if name not in ("device", "max_gross")},
+            "score": job.score,
+            "batch": job.batch,
         }
-        trials = open_study(folder, definition, market)
-    logger.info("Validating on %s to %s.", shared["start"], market.day(last))
+        data = {"prices": market.digest, "bars": scenario.last - scenario.first}
+        trials = open_study(folder, search | data | values_of(terms) | shared, market)
+    logger.info("Validating on %s to %s.", start, end)
     if trials:
         logger.info("Going on after the %d trials in %s.", len(trials), folder)
 
-    with on_cluster(where.cluster):
-        for start in range(0, settings.trials, settings.batch):
-            numbers = [
-                n for n in range(start, min(start + settings.batch, settings.trials)) if n not in trials
-            ]
-            if not numbers:
+    with on_cluster(job.cluster):
+        for done in range(0, job.trials, job.batch):
+            if not (
+                numbers := [n for n in range(done, min(done + job.batch, job.trials)) if n not in trials]
+            ):
                 continue
-            proposed = proposals(space, [trials[n] for n in range(start)], settings.batch, runtime.seed)
-            jobs = [trial_job(policy, proposed[n - start], market, shared, settings.score) for n in numbers]
+            proposed = proposals(space, [trials[n] for n in range(done)], job.batch, job.seed)
+            jobs = [trial_job(job.policy, proposed[n - done], setup, job.score) for n in numbers]
             trials |= zip(numbers, run_each(jobs, "Trials", in_parallel=device.type == "cpu"), strict=True)
             if all("error" in trial for trial in trials.values()):
                 raise SettingError(f"Every trial so far has failed. {trials[numbers[0]]['error']}")
             for number in numbers:
                 if folder is not None:
                     save_trial(folder, number, trials[number])
-                _report(number, trials[number], settings.score)
+                _report(number, trials[number], job.score)
 
-    tuning = _summary(dict(sorted(trials.items())), market.day(first + 1), market.day(last))
+    tuning = _summary(dict(sorted(trials.items())), start, end)
     if folder is not None:
         texts = {TABLE: tuning.trials.to_csv(lineterminator="\n")}
-        if isinstance(policy, str):
-            given = with_units({name: shared[name] for name in given_for(Terms, options)})
-            texts[BEST] = _config(
-                policy, tuning, market, given | {"seed": runtime.seed, "max_gross": settings.max_gross}
-            )
+        if isinstance(job.policy, str):
+            texts[BEST] = _config(job, tuning, market)
         summaries(folder).write_texts(texts)
     return tuning
 
@@ -160,11 +147,9 @@ def _extremes(policy: Any, space: Space) -> list[Policy]:
     corners = {name: own.get("choices") or [own["low"], own["high"]] for name, own in space.items()}
     base = {name: values[0] for name, values in corners.items()}
     policies = [
-        make_policy(policy, settings=base | {name: value})[1]
-        for name, values in corners.items()
-        for value in values
+        make_policy(policy, base | {name: value})[1] for name, values in corners.items() for value in values
     ]
-    if isinstance(policies[0], Run | WeightTable) or policies[0].fitted_until or policies[0].hindsight:
+    if isinstance(policies[0], WeightTable) or policies[0].fitted_until or policies[0].hindsight:
         raise SettingError(
             "Only a policy that can be traded, and is not yet fitted, can be tuned. Give its name."
         )
@@ -172,12 +157,11 @@ def _extremes(policy: Any, space: Space) -> list[Policy]:
 
 
 def _identity(spec: Any, policy: Policy) -> Any:
-    if isinstance(policy, CustomPolicy):
-        return [absolute(spec) if isinstance(spec, str) else policy.name, describe(policy.code)["digest"]]
+    if policy.is_plugin:
+        digest = describe(policy.code if isinstance(policy, Adapter) else policy)["digest"]
+        return [with_full_path(spec) if isinstance(spec, str) else name_of(policy), digest]
     return (
-        spec
-        if isinstance(spec, str)
-        else {name: _stable(getattr(policy, name)) for name in options_of(type(policy))}
+        spec if isinstance(spec, str) else {name: _stable(value) for name, value in values_of(policy).items()}
     )
 
 
@@ -209,12 +193,10 @@ def _summary(trials: Mapping[int, Trial], first_day: str, last_day: str) -> Tuni
     )
 
 
-def _config(spec: str, tuning: Tuning, market: Market, shared: Mapping[str, Any]) -> str:
+def _config(job: _Tune, tuning: Tuning, market: Market) -> str:
     """TOML for the `--config` of `train`, `evaluate` and `allocate`."""
-    best = with_settings(absolute(spec), tuning.best)
+    best = str(Spec.parse(with_full_path(job.policy)).with_settings(tuning.best))
     data = {"data": market.source, "assets": market.whole and list(market.assets), **market.reading}
-    values = {"policies": [best], **tuning.used_up, **data, **shared}
-    lines = toml_lines(values)
-    if make_policy(best)[1].needs_fit:
-        lines += ["", "[train]", *toml_lines({"agent": best, "end": tuning.last_day})]
-    return "\n".join(lines) + "\n"
+    shared = given_for(Terms, job.given) | {"seed": job.seed, "max_gross": job.max_gross}
+    train = {"agent": best, "end": tuning.last_day} if make_policy(best)[1].needs_fit else None
+    return as_toml({"policies": [best], **tuning.used_up, **data, **shared, "train": train})

@@ -12,7 +12,8 @@ from pydantic import Field
 from scipy.signal import lfilter
 
 from ...core.errors import SettingError, unknown
-from ...core.settings.declaring import build, parse_pairs, settings, values_of
+from ...core.plugins.specs import Spec
+from ...core.settings.declaring import build, settings, values_of
 from ..market import Market
 
 WARM_UP = 252
@@ -194,10 +195,9 @@ PROCESSES = {process.name: process for process in (Trend, Reversal, Regimes, Kel
 
 
 def read_process(spec: str) -> Process:
-    name, _, given = spec.removeprefix("synthetic:").partition(":")
-    if name not in PROCESSES:
-        raise unknown("synthetic market", name, PROCESSES)
-    return build(PROCESSES[name], parse_pairs(given))
+    if (parsed := Spec.parse(spec.removeprefix("synthetic:"))).name not in PROCESSES:
+        raise unknown("synthetic market", parsed.name, PROCESSES)
+    return build(PROCESSES[parsed.name], parsed.settings)
 
 
 def process_of(market: Market) -> Process | None:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...core.errors import DataError, some_of
-from ...core.shell import as_typed
+from ...core.errors import DataError, UnsettledError, some_of
+from ...core.quoting import as_typed
 from ..calendar import day_text
 from .headers import PRICES, is_ticker, key_of, role_of, word_of
 from .table import Table
@@ -129,7 +129,7 @@ def refusal(table: Table, reason: str, close: str = "COLUMN", **roles: str) -> D
     garbled = re.search(r"[\xa1-\xff]{4}", "".join(table.names)) and not table.reading.encoding
     advice = " If the headers look garbled, give --encoding." if garbled else ""
     advice += " Add return=COLUMN if it has total returns." if "asset" in roles and close == "COLUMN" else ""
-    return DataError(f"{reason}. Say which is which with --columns {as_typed(pairs)}{wide}.{advice}")
+    return UnsettledError(f"{reason}.", f"Say which is which with --columns {as_typed(pairs)}{wide}.{advice}")
 
 
 def _column_of_codes(table: Table, role: str) -> str | None:

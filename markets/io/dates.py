@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ...core.errors import DataError
+from ...core.errors import DataError, UnsettledError
 
 _MONTH_NAMES = [
     "jan|ene|gen",
@@ -159,9 +159,9 @@ def _days(days: pd.Series, texts: pd.Index, order: str | None) -> pd.DatetimeInd
             }
     dates, *others = fitting.values()
     if any(not other.equals(dates) for other in others):
-        raise DataError(
-            f"The dates are ambiguous: none shows whether '{texts[0]}' has the day or the month first. "
-            f"Settle it with {' or '.join(f'--date-order {name}' for name in fitting)}."
+        raise UnsettledError(
+            f"The dates are ambiguous: none shows whether '{texts[0]}' has the day or the month first.",
+            f"Settle it with {' or '.join(f'--date-order {name}' for name in fitting)}.",
         )
     return dates
 

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow.parquet
 from pandas.io.common import get_handle  # pyright: ignore[reportMissingImports]
 
-from ...core.errors import DataError, FoliogymError, some_of, unknown
+from ...core.errors import DataError, FoliogymError, UnsettledError, some_of, unknown
 from ...core.settings.reading import Reading
 from .table import Table, refuse_size
 from .text import has_dated_rows, table_in
@@ -59,10 +59,9 @@ def side_table(source: Source, **form: bool) -> Iterator[Table]:
         table = read_table(source, Reading(), **form)
         with nullcontext() if isinstance(source, pd.DataFrame) else reading_from(Path(source)):
             yield table
-    except DataError as error:
-        cause, advice = re.subn(r"(?<=\.) [A-Z][^.]* --[a-z].*", "", str(error))
-        plain = " Save it in UTF-8 under plain headers, with dates as 2019-12-31 and numbers as 1234.50."
-        raise DataError(cause + plain * advice) from error
+    except UnsettledError as error:
+        advice = "Save it in UTF-8 under plain headers, with dates as 2019-12-31 and numbers as 1234.50."
+        raise DataError(error.args[0], advice) from error
 
 
 @contextmanager
@@ -70,9 +69,12 @@ def reading_from(path: Path) -> Iterator[None]:
     """Name the file in whatever is wrong with it."""
     try:
         yield
-    except (FoliogymError, OSError, csv.Error, pd.errors.ParserError) as error:
-        kind = type(error) if isinstance(error, FoliogymError) else DataError
-        raise kind(f"Cannot read {path}: {' '.join(str(error).split())}") from error
+    except FoliogymError as error:
+        raise type(error)(
+            f"Cannot read {path}: {' '.join(error.args[0].split())}", *error.args[1:]
+        ) from error
+    except (OSError, csv.Error, pd.errors.ParserError) as error:
+        raise DataError(f"Cannot read {path}: {' '.join(str(error).split())}") from error
 
 
 def _text(path: Path, encoding: str | None) -> bytes:
@@ -91,9 +93,9 @@ def _text(path: Path, encoding: str | None) -> bytes:
         match = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, cp_isolation=encodings).best()
         data = match and match.output()
     if data is None or b"\0" in data:
-        raise DataError(
-            f"It is damaged, or is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
-            "For another encoding, give --encoding."
+        raise UnsettledError(
+            f"It is damaged, or is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}.",
+            "For another encoding, give --encoding.",
         )
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
@@ -125,7 +127,7 @@ def _sheet_text(path: Path, reading: Reading) -> bytes:
         if not sheet.empty
     }
     if len(names := [name for name in texts if has_dated_rows(texts[name])] or list(texts)) > 1:
-        raise DataError(f"It has several tables: {some_of(names)}. Choose one with --sheet.")
+        raise UnsettledError(f"It has several tables: {some_of(names)}.", "Choose one with --sheet.")
     return texts[names[0]].replace(b"\r\n", b"\n") if names else b""
 
 

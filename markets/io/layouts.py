@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.errors import DataError, some_of
+from ...core.errors import DataError, UnsettledError, some_of
 from ...core.notes import note
 from ..calendar import day_text
 from ..market import MONEY_VOLUME, UNADJUSTED_CLOSE
@@ -208,8 +208,9 @@ def _our_names(table: Table, labels: list[str]) -> dict[str, str]:
         keys[EVIDENCE["delisting"]] = roles.get("delisting")
     if not keys["close"]:
         if "return" in roles:
-            raise DataError(
-                f"It has returns in {roles['return']}, and no prices. Give --values returns, or percent-returns."
+            raise UnsettledError(
+                f"It has returns in {roles['return']}, and no prices.",
+                "Give --values returns, or percent-returns.",
             )
         columns = some_of(name for name in table.names if name not in labels)
         raise refusal(table, f"None of the columns {columns} is named as the close", asset=[*labels, ""][0])

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from ...core.errors import DataError
+from ...core.errors import UnsettledError
 
 Decimal = Literal["point", "comma"]
 
@@ -59,9 +59,9 @@ def decimal_mark(cells: Iterable[str], doubted: str = ",") -> Decimal:
             return "point" if point else "comma"
         doubtful = doubtful or (point and any(mark in cell for mark in doubted) and cell)
     if doubtful:
-        raise DataError(
-            f"The mark in '{doubtful}' could set off decimals or thousands. "
-            "Settle it with --decimal point or --decimal comma."
+        raise UnsettledError(
+            f"The mark in '{doubtful}' could set off decimals or thousands.",
+            "Settle it with --decimal point or --decimal comma.",
         )
     return "point"
 

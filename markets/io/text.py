@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...core.errors import DataError
+from ...core.errors import DataError, UnsettledError
 from ...core.notes import note
 from ...core.settings.reading import Reading
 from .dates import is_date
@@ -263,8 +263,9 @@ def _names(header: Row, row: Row, width: int, reading: Reading) -> Row:
             )
         return [*reading.positions, *["_"] * (width - len(reading.positions))]
     if not header and not (_used_width(row) == 2 and is_date(row[0], digits=True)):
-        raise DataError(
-            "Its columns have no names. Give them in order, as in --columns date,open,high,low,close,volume."
+        raise UnsettledError(
+            "Its columns have no names.",
+            "Give them in order, as in --columns date,open,high,low,close,volume.",
         )
     return [*(header or ["date", "close"]), *[""] * width][:width]
 

@@ -33,7 +33,7 @@ def folder(tmp_path, monkeypatch):
 def test_a_feature_needs_its_settings_and_may_not_peek_after_an_edit():
     train("prices.csv", out="run", features="my.py:move:bars=5,sign=-1,macd", **QUICK)
     for features in ((), "my.py:move"):
-        with pytest.raises(RunError, match=r"--features .*my.py:move:bars=5,sign=-1$"):
+        with pytest.raises(RunError, match=r"`features='.*my.py:move:bars=5,sign=-1'`$"):
             backtest(policies="run", features=features)
     Path("my.py").write_text(PLUGINS.format(-1))
     with pytest.raises(PluginError, match="looks ahead"):
@@ -53,7 +53,7 @@ def test_a_reward_with_other_settings_neither_refits_nor_resumes():
     with pytest.raises(RunError, match=r"penalty=0\.5"):
         backtest(policies="run", walk_forward=True, folds=2, reward="my.py:cautious")
     train("prices.csv", out="object", reward=Scaled(1), **QUICK)
-    with pytest.raises(RunError, match="--reward differs"):
+    with pytest.raises(RunError, match="`reward` differs"):
         train(out="object", resume=True, reward=Scaled(-1))
 
 
@@ -105,11 +105,11 @@ def test_resuming_heeds_a_spec_and_refuses_a_preset_or_fewer_steps():
 def test_fitting_starts_once_a_late_cash_fund_exists():
     prices = PRICES.assign(BIL=np.where(np.arange(200) < 70, np.nan, 1.0))
     run = train(prices, assets="A0,A1", cash_rate="BIL", **QUICK)
-    assert run.record["data"]["start"] == str(prices.index[71].date())
+    assert run.record.data.start == str(prices.index[71].date())
 
 
 def test_long_short_with_shorts_forbidden_is_refused():
-    with pytest.raises(SettingError, match="negative --min-weight"):
+    with pytest.raises(SettingError, match="negative `min_weight`"):
         train(PRICES, long_short=True, min_weight=0, **QUICK)
 
 

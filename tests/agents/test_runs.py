@@ -56,15 +56,15 @@ def test_a_backtest_keeps_the_runs_data_and_terms_and_starts_after_its_training(
 
 def test_runs_that_disagree_need_an_option(folder):
     runs = [folder / "shared", folder / "flat"]
-    with pytest.raises(SettingError, match=r"disagree.*--assets"):
+    with pytest.raises(SettingError, match=r"disagree.*`assets"):
         backtest(PRICES, runs)
-    with pytest.raises(SettingError, match=r"disagree.*--cost-bps"):
+    with pytest.raises(SettingError, match=r"disagree.*`cost_bps`"):
         backtest(PRICES, runs, assets=list(PRICES), lag=0)
     assert len(backtest(PRICES, runs, assets=list(PRICES), lag=0, cost_bps=1).metrics) == 3
 
 
 def test_an_overlap_with_training_is_refused_or_labelled(folder):
-    with pytest.raises(SettingError, match="--in-sample"):
+    with pytest.raises(SettingError, match="`in_sample=True`"):
         backtest(policies=[folder / "flat"], start=PRICES.index[-41])
     metrics = backtest(policies=[folder / "flat", "eg"], in_sample=True).metrics
     assert list(metrics.in_sample) == [True, False, False]
@@ -110,7 +110,7 @@ def test_a_run_never_imports_its_plug_ins(tmp_path):
     )
     train(PRICES, out=tmp_path / "run", features=f"default,{plugin}:swing", reward=f"{plugin}:calm", **QUICK)
     marker.unlink()
-    with pytest.raises(RunError, match=r"--features .*mine.py:swing"):
+    with pytest.raises(RunError, match=r"`features='.*mine.py:swing'`"):
         load_run(tmp_path / "run")
     assert not marker.exists()
     assert len(json.loads((tmp_path / "run" / "run.json").read_text())["settings"]["reward"]["digest"]) == 64
@@ -118,7 +118,7 @@ def test_a_run_never_imports_its_plug_ins(tmp_path):
 
 
 def test_a_run_is_not_overwritten_unasked(folder):
-    with pytest.raises(RunError, match="--overwrite"):
+    with pytest.raises(RunError, match="`overwrite=True`"):
         train(PRICES, out=folder / "flat", **QUICK)
 
 

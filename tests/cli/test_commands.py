@@ -69,7 +69,7 @@ def test_a_flag_beats_the_config_file_which_beats_the_preset_and_the_run(capsys)
     [
         ("evaluate egg --data prices.csv", "Did you mean 'eg'"),
         ("evaluate eg --data prices.csv --cost-bp 1", "--cost-bps"),
-        ("evaluate eg --data prices.csv --lag soon", "'soon' for lag"),
+        ("evaluate eg --data prices.csv --lag soon", "'soon' for --lag"),
         ("evaluate eg --data absent.csv", "absent.csv"),
         ("evaluate eg --data prices.csv --assets A0,A7", "Unknown asset 'A7'"),
         ("evaluate eg --data prices.csv --out prices.csv", "prices.csv"),

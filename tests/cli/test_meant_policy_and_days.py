@@ -53,7 +53,7 @@ def test_a_name_that_is_also_a_runs_folder_is_refused():
     train(PRICES, out="ppo", **QUICK)
     with pytest.raises(SettingError, match=r"Write \./ppo for the run, or ppo: for"):
         backtest(PRICES, ["ppo"])
-    assert backtest(PRICES, ["./ppo"]).policies["ppo"].record["settings"]["lanes"] == 4
+    assert backtest(PRICES, ["./ppo"]).policies["ppo"].record.settings["lanes"] == 4
 
 
 @pytest.mark.parametrize("trained_with_dates", [True, False])
@@ -73,7 +73,7 @@ def test_a_test_starts_after_the_days_of_tuning_however_they_are_written(day):
 
 
 def test_a_row_number_is_no_year():
-    with pytest.raises(SettingError, match="--tuned-until must be a date"):
+    with pytest.raises(SettingError, match="`tuned_until` must be a date"):
         train(PRICES, tuned_until="1200", **QUICK)
 
 

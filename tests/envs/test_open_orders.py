@@ -34,7 +34,7 @@ class Case:
             borrow_fee=0.2,
             **({"min_weight": {"A1": 0.1}, "max_weight": 0.4} if self.limited else {}),
         )
-        self.scenario = Scenario(self.market, self.terms, FIRST, len(self.market) - 1, torch.device("cpu"))
+        self.scenario = Scenario.of(self.market, self.terms, torch.device("cpu")).window(FIRST)
         targets = rng.random((BARS, ASSETS)) * (rng.random((BARS, ASSETS)) < 0.6)
         targets /= np.maximum(targets.sum(axis=1, keepdims=True), 1e-9) * rng.choice([1, 1, 1.2])
         self.targets = (targets - self.shorts * 0.2 * (rng.random((BARS, ASSETS)) < 0.3))[self.scenario.days]

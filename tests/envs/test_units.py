@@ -37,7 +37,7 @@ def cash_earns(folder, values, dates=PRICES.index, **options):
     ],
 )
 def test_a_series_whose_unit_could_be_mistaken_needs_one(tmp_path, values, unit, expected):
-    with pytest.raises(DataError, match="--cash-unit"):
+    with pytest.raises(DataError, match="`cash_unit"):
         cash_earns(tmp_path, values)
     assert cash_earns(tmp_path, values, cash_unit=unit) == pytest.approx(expected, abs=3e-5)
 
@@ -61,19 +61,19 @@ def test_monthly_returns_and_rates_that_list_only_their_changes(tmp_path):
     ("values", "unit"), [(4.75, "fraction"), (FUND + 20, "percent"), (0.02, "returns"), (0, "prices")]
 )
 def test_a_unit_that_cannot_be_right_is_refused(tmp_path, values, unit):
-    with pytest.raises(DataError, match="another --cash-unit"):
+    with pytest.raises(DataError, match="another `cash_unit`"):
         cash_earns(tmp_path, values, cash_unit=unit)
 
 
 def test_monthly_returns_with_percent_signs_are_not_taken_for_annual_rates(tmp_path):
-    with pytest.raises(DataError, match="--cash-unit"):
+    with pytest.raises(DataError, match="`cash_unit"):
         cash_earns(tmp_path, "1.1%", pd.date_range("2014-12-31", periods=13, freq="ME"))
 
 
 @pytest.mark.parametrize("swing", [0, 0.1])
 def test_an_index_of_yields_among_the_prices_is_not_taken_for_a_fund(swing):
     prices = PRICES.assign(IRX=2 + np.where(DAYS % 2, -swing, swing))
-    with pytest.raises(DataError, match="--cash-unit"):
+    with pytest.raises(DataError, match="`cash_unit"):
         backtest(prices, "hold", assets="A0", cash_rate="IRX")
     result = backtest(prices, "fixed:A0=0", assets="A0", cash_rate="IRX", cash_unit="percent")
     assert result.metrics.final_wealth["fixed"] == pytest.approx(1.02, abs=1e-4)
@@ -135,7 +135,7 @@ def test_a_slip_of_unit_is_refused(options, message):
 
 
 @pytest.mark.parametrize(
-    ("policy", "message"), [("fixed:A0=3,A1=-0.0001", "the most is 1"), ("fixed:A0=6,A1=-6", "--max-gross")]
+    ("policy", "message"), [("fixed:A0=3,A1=-0.0001", "the most is 1"), ("fixed:A0=6,A1=-6", "`max_gross`")]
 )
 def test_leverage_that_was_not_asked_for_is_refused(policy, message):
     with pytest.raises(FoliogymError, match=message):

@@ -128,7 +128,7 @@ def test_a_policy_is_fitted_only_on_what_precedes_the_window(market):
 
     result = backtest(market, [Winner()])
     assert len(result.returns) == 80
-    assert result.policies["Winner"].code.seen_until == market.dates[-81]
+    assert result.policies["Winner"].policy.code.seen_until == market.dates[-81]
 
 
 @pytest.mark.parametrize(

@@ -61,10 +61,10 @@ def test_the_best_settings_carry_their_trials_and_days_to_the_test(tmp_path, mon
     written = tomllib.loads((tmp_path / "studies/ppo/best.toml").read_text())
     main(["train", config, "--out=run", "--end=2015-08-31"])
     run, trials = load_run("run"), pd.read_csv("studies/ppo/trials.csv")
-    assert run.record["settings"]["hidden"] == trials.hidden[trials.score.idxmax()]
+    assert run.record.settings["hidden"] == trials.hidden[trials.score.idxmax()]
     assert run.terms.cost_bps == {"A0": 1, "*": 2}
     result = backtest(None, run)
-    assert result.trials == run.record["trials"] == 2
+    assert result.trials == run.record.trials == 2
     assert result.scenario.market.day(result.scenario.first) == written["tuned_until"]
     with pytest.raises(SettingError, match="was tuned on days up to"):
         backtest(None, run, start="2015-10-01")

@@ -124,7 +124,7 @@ def test_the_delayed_result_is_that_of_a_longer_lag(ragged_market, rebalance):
 
 def test_a_still_agent_is_flagged_its_seeds_count_and_in_sample_never_wins(prices):
     run = train(prices, steps=64, lanes=4, seeds=2, lookback=20, batch_size=64, learning_rate=1e-6)
-    run.record["trials"] = 5
+    run.record.trials = 5
     verdict = backtest(prices, {"ppo": run, "fixed": TILT}, in_sample=True).verdict
     assert verdict.table.static.to_dict() == {"ppo": True, "fixed": False, "benchmark": False}
     assert "ppo hardly move" in str(verdict)

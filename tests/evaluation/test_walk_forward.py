@@ -46,7 +46,7 @@ def test_the_joined_book_pays_for_each_switch():
 def test_windows_expand_or_roll(market, years, firsts):
     options = {"start": market.day(200), "walk_forward": True, "folds": 2, "train_years": years}
     folds = backtest(market, LastWinner, **options).policies["LastWinner"].folds
-    assert [fold.policy.code.window for fold in folds] == list(zip(firsts, [199, 299], strict=True))
+    assert [fold.policy.policy.code.window for fold in folds] == list(zip(firsts, [199, 299], strict=True))
 
 
 @pytest.mark.parametrize("terms", [{}, {"lag": 2, "rebalance": "monthly"}, {"lag": 1, "rebalance": 7}])
@@ -81,7 +81,7 @@ def test_a_saved_run_is_refitted_from_its_settings(market, tmp_path):
 
     train(market, PPO, reward=timid, seed=3, out=tmp_path / "run")
     options = {"walk_forward": True, "folds": 1}
-    with pytest.raises(RunError, match="Add --reward"):
+    with pytest.raises(RunError, match="Add `reward"):
         backtest(market, tmp_path / "run", **options)
     refitted = backtest(market, tmp_path / "run", reward=timid, **options)
     direct = train(market, PPO, reward=timid, seed=3, end=market.day(refitted.scenario.first))
@@ -89,7 +89,7 @@ def test_a_saved_run_is_refitted_from_its_settings(market, tmp_path):
 
 
 def test_folds_that_cannot_be_meant_are_refused(market):
-    with pytest.raises(SettingError, match="--folds needs --walk-forward"):
+    with pytest.raises(SettingError, match="`folds` needs `walk_forward=True`"):
         backtest(market, LastWinner, folds=3)
     with pytest.raises(SettingError, match="exceeds the window"):
         backtest(market, LastWinner, walk_forward=True, folds=999)

@@ -112,7 +112,7 @@ def test_a_night_among_intraday_bars_is_no_delisting():
 def test_a_slow_series_dated_at_the_start_of_its_periods_must_be_settled(fast, pace, second_date):
     slow = series(pd.date_range("2020-01-01", periods=8, freq=pace), "SLOW")
     prices = together(series(fast, "FAST"), slow)
-    with pytest.raises(DataError, match=r"SLOW is dated at the start of each .* --slow-dates period-end"):
+    with pytest.raises(DataError, match=r"SLOW is dated at the start of each .* `slow_dates='period-end'`"):
         load_market(prices)
     moved = load_market(prices, slow_dates="period-end").close["SLOW"].dropna()
     assert (list(moved), moved.index[1]) == (list(slow["SLOW"]), pd.Timestamp(second_date))

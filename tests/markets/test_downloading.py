@@ -83,7 +83,7 @@ def test_a_file_with_anything_of_the_users_is_kept(tmp_path, edit):
     download("A", "p.csv")
     edit(pd.read_csv("p.csv")).to_csv("p.csv", index=False)
     before = (tmp_path / "p.csv").read_bytes()
-    with pytest.raises(DataError, match="--overwrite"):
+    with pytest.raises(DataError, match="`overwrite=True`"):
         download("A", "p.csv")
     assert (tmp_path / "p.csv").read_bytes() == before
 
@@ -116,8 +116,8 @@ def test_a_file_is_renewed_but_never_shortened_unasked(yahoo, tmp_path):
     ("tickers", "options", "message"),
     [
         ("", {}, "at least one ticker"),
-        ("A", {"out": "p.xlsx"}, "--out must be"),
-        ("A", {"start": "01/02/2015"}, "--start must be a date"),
+        ("A", {"out": "p.xlsx"}, "`out` must be"),
+        ("A", {"start": "01/02/2015"}, "`start` must be a date"),
         ("A", {"start": "2016", "end": "2015"}, "no two closes"),
     ],
 )

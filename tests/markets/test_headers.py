@@ -38,7 +38,7 @@ def test_no_two_header_words_make_an_asset_vanish(tmp_path, spell):
         try:
             close = load_market(path).close
         except DataError as error:
-            assert "--wide" in str(error) and spell in (str.upper, str.lower)
+            assert "`wide=True`" in str(error) and spell in (str.upper, str.lower)
             close = load_market(path, wide=True).close
         assert list(close) == names
         np.testing.assert_array_equal(close, PRICES)
@@ -64,7 +64,7 @@ def test_a_price_beside_what_cannot_be_prices_is_one_asset(tmp_path):
 
 
 def option_in(error):
-    return shlex.split(re.search(r"--columns ('.*?'|\S+?)[,.]( |$)", str(error.value))[1])[0]
+    return shlex.split(re.search(r"--columns ('.*?'|\S+?)[,.]( |$)", error.value.message)[1])[0]
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_another_encoding_is_named(tmp_path):
         market = load_market(tmp_path / f"{encoding}.csv", encoding=encoding.upper())
         np.testing.assert_array_equal(market.close, PRICES)
     assert load_market(tmp_path / "utf-8.csv").digest == market.digest
-    with pytest.raises(DataError, match="--encoding"):
+    with pytest.raises(DataError, match="`encoding`"):
         load_market(tmp_path / "gbk.csv")
     with pytest.raises(SettingError, match="names for an encoding"):
         load_market(tmp_path / "gbk.csv", encoding="chinese-ish")

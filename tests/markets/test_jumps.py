@@ -27,7 +27,7 @@ def wild(bars, assets, seed):
 @pytest.mark.parametrize("factor", [1 / 2, 1 / 3, 1 / 20, 4, 100, 1 / 1000])
 def test_a_split_is_refused_until_it_is_settled(prices, factor):
     raw = jumped(prices, factor)
-    with pytest.raises(DataError, match=rf"A1 on {prices.index[50].date()}.*--jumps splits.*--jumps real"):
+    with pytest.raises(DataError, match=rf"A1 on {prices.index[50].date()}.*jumps='splits'.*jumps='real'"):
         load_market(raw)
     np.testing.assert_array_equal(load_market(raw, jumps="real").close, raw)
     market = load_market(raw, jumps="splits")

@@ -7,7 +7,7 @@ from foliogym.core.errors import DataError, SettingError
 from foliogym.core.settings.shared import Window
 from foliogym.markets import DELISTING_BARS, load_market, window_rows
 from foliogym.markets.calendar import periods_per_year, scheduled_rows
-from foliogym.markets.windows import holdout_row, last_row_by
+from foliogym.markets.windows import last_row_by
 
 LAYOUTS = pytest.mark.parametrize("layout", [lambda prices: prices, as_ohlcv], ids=["wide", "long"])
 
@@ -116,7 +116,7 @@ def test_a_window_decides_on_the_close_before_its_first_day(market, start, end, 
     [
         (Window(start="2020-01-01"), "the data runs from 2015-01-01 to 2016-07-13"),
         (Window(start="2015-06-01", end="2015-05-01"), "no days from"),
-        (Window(end="01/02/2015"), "--end must be a date such as"),
+        (Window(end="01/02/2015"), "`end` must be a date such as"),
     ],
 )
 def test_a_bad_window_is_refused(market, window, message):
@@ -126,7 +126,6 @@ def test_a_bad_window_is_refused(market, window, message):
 
 def test_rows_for_history_holdout_and_schedules(market):
     assert window_rows(market, Window(), earliest=252) == (252, 399)
-    assert holdout_row(100, 200) == 180
     assert last_row_by(market, "2014-12-31") == -1
     days = map(market.day, scheduled_rows(market.dates, 3, 50, "monthly"))
     assert list(days) == ["2015-01-06", "2015-02-02", "2015-03-02"]

@@ -85,7 +85,7 @@ def test_returns_that_say_nothing_new_leave_the_prices_as_they_are(returns):
 
 def test_returns_that_were_computed_from_raw_prices_explain_no_split():
     for digits in (4, 9, 17):
-        with pytest.raises(DataError, match="--jumps"):
+        with pytest.raises(DataError, match="`jumps"):
             load_market(long(close=quoted(), ret=quoted().pct_change().round(digits)))
     crashed = TRUE * np.where(np.arange(60) < 30, 1, 0.5)[:, None]
     np.testing.assert_array_equal(
@@ -98,7 +98,7 @@ def test_a_fund_whose_price_stands_still_earns_its_returns():
     prices = random_prices(24, 3, noise=0.05).set_axis(months).assign(A2=1.0)
     table = long(PRC=prices, RET=prices.pct_change().assign(A2=0.003))
     assert growth_in(load_market(table))["A2"].iloc[-1] == pytest.approx(1.003**23)
-    with pytest.raises(DataError, match=r"well above.*--values returns"):
+    with pytest.raises(DataError, match=r"well above.*values='returns'"):
         load_market(table[table.tic == "A2"])
     assert (load_market(table[table.tic == "A2"], columns="return=_").close == 1).all(axis=None)
 
@@ -178,7 +178,7 @@ def test_a_delisting_return_is_booked_once(last, delisting, left):
 
 def test_an_id_is_never_the_price():
     table = long(RET=TRUE.pct_change()[1:]).assign(PERMNO=lambda rows: 10000 + rows.tic.str[1].astype(int))
-    with pytest.raises(DataError, match="--values returns"):
+    with pytest.raises(DataError, match="`values='returns'`"):
         load_market(table)
     np.testing.assert_allclose(load_market(table, values="returns").close, GROWTH)
 
@@ -232,7 +232,7 @@ def test_prices_that_were_adjusted_below_zero_are_not_taken_for_returns():
     for table in (as_ohlcv(sunk), random_prices(300, 1, drift=0.004) - 130):
         with pytest.raises(DataError, match="subtracting dividends") as error:
             load_market(table)
-        assert "--values" not in str(error.value)
+        assert "`values" not in str(error.value)
 
 
 def test_orders_take_their_quotes_from_the_unadjusted_close():

@@ -135,35 +135,35 @@ def test_a_refusal_names_the_file_and_the_cause(file, text, message):
     [
         (
             "Date,X//01/02/2020,1.5//02/02/2020,1.6",
-            "--date-order dmy",
+            "`date_order='dmy'`",
             {"date_order": "dmy"},
             ("2020-02-01", 1.5),
         ),
         (
             "Date,X//01/02/2020,1.5//02/02/2020,1.6",
-            "--date-order mdy",
+            "`date_order='mdy'`",
             {"date_order": "mdy"},
             ("2020-01-02", 1.5),
         ),
         (
             "Date;X//2020-01-13;1.234//2020-01-14;987",
-            "--decimal comma",
+            "`decimal='comma'`",
             {"decimal": "comma"},
             (DAYS[0], 1234),
         ),
         (
             'Date,X//2020-01-13,"1,234"//2020-01-14,987',
-            "--decimal point",
+            "`decimal='point'`",
             {"decimal": "point"},
             (DAYS[0], 1234),
         ),
         (
             rows("{d} 00:00\t1201\t1300\t1100\t{c}\t9"),
-            "--columns",
+            "`columns",
             {"columns": "date,open,_,_,close"},
             (DAYS[0], 1200.5),
         ),
-        ("Date,Bid,Ask//" + rows("{d},{c},1300"), "--wide", {"wide": True}, (DAYS[0], 1200.5)),
+        ("Date,Bid,Ask//" + rows("{d},{c},1300"), "`wide=True`", {"wide": True}, (DAYS[0], 1200.5)),
     ],
 )
 def test_an_ambiguity_names_the_option_that_settles_it(file, text, flag, option, first):
@@ -177,7 +177,7 @@ def test_an_ambiguity_names_the_option_that_settles_it(file, text, flag, option,
 @pytest.mark.parametrize("names", [["Avaus", "Ylin", "Alin", "Päätös"], ["C1", "C2", "C3", "C4"]])
 def test_bars_in_an_unknown_language_are_not_four_assets(names):
     bars = as_ohlcv(random_prices(40, 1)).set_index("date")[["open", "high", "low", "close", "volume"]]
-    with pytest.raises(DataError, match=r"one asset's open, high, low and close.*--columns"):
+    with pytest.raises(DataError, match=r"one asset's open, high, low and close.*`columns"):
         load_market(bars.set_axis([*names, "N5"], axis=1))
 
 
@@ -239,7 +239,7 @@ def test_a_workbook_with_two_tables_needs_a_sheet(tmp_path):
         pd.DataFrame({"About": ["Some prices"]}).to_excel(book, sheet_name="Notes", index=False)
         random_prices(5, 1).to_excel(book, sheet_name="One")
         random_prices(5, 2).to_excel(book, sheet_name="Two")
-    with pytest.raises(DataError, match=r"several tables: One, Two\. Choose one with --sheet"):
+    with pytest.raises(DataError, match=r"several tables: One, Two\. Choose one with `sheet`"):
         load_market(tmp_path / "book.xlsx")
     assert load_market(tmp_path / "book.xlsx", sheet="Two").assets == ("A0", "A1")
 
@@ -299,7 +299,7 @@ def test_returns_are_noticed_and_read_when_declared(tmp_path, kind, convert):
     prices = random_prices(60, 3)
     prices.iloc[:20, 1] = np.nan
     convert(prices / prices.shift()).iloc[1:].to_csv(tmp_path / "returns.csv")
-    with pytest.raises(DataError, match="--values"):
+    with pytest.raises(DataError, match="`values"):
         load_market(tmp_path / "returns.csv")
     close = load_market(tmp_path / "returns.csv", values=kind).close
     assert close.index.equals(prices.index)
@@ -308,9 +308,9 @@ def test_returns_are_noticed_and_read_when_declared(tmp_path, kind, convert):
 
 def test_returns_in_the_wrong_unit_are_refused():
     prices = random_prices(60, 3)
-    with pytest.raises(DataError, match="--values percent-returns"):
+    with pytest.raises(DataError, match="`values='percent-returns'`"):
         load_market(100 * prices.pct_change(), values="returns")
-    with pytest.raises(DataError, match="leave out --values"):
+    with pytest.raises(DataError, match="leave out `values`"):
         load_market(prices, values="returns")
     with pytest.raises(SettingError, match="--values is for reading a file"):
         load_market(load_market(prices), values="returns")
@@ -319,7 +319,7 @@ def test_returns_in_the_wrong_unit_are_refused():
 def test_monthly_factors_in_percent_with_a_yearly_table_below(file, caplog):
     text = "Made from a database, in 202003.////,Mkt-RF,RF//202001,  -2.00,  0.10//202002,  -5.00,  0.10////"
     text += " Annual Factors: January-December //,Mkt-RF,RF//  2019,  28.00,  2.10////Copyright 2020"
-    with pytest.raises(DataError, match="--values percent-returns"):
+    with pytest.raises(DataError, match="`values='percent-returns'`"):
         load_market(file(text))
     market = load_market(file(text), values="percent-returns")
     assert list(map(market.day, range(3))) == ["2019-12-31", "2020-01-31", "2020-02-29"]

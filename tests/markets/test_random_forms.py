@@ -142,7 +142,7 @@ def check_forms(seed, folder):
     try:
         market = load_market(path)
     except DataError as error:
-        assert "--date-order" in str(error)
+        assert "`date_order=" in str(error)
         assert writer.order and close.index.day.max() <= 12
         market = load_market(path, date_order=writer.order)
     clean = load_market(close)

@@ -16,7 +16,7 @@ def test_each_export_is_read_or_refused_as_expected(data_folder):
     for case in expected.itertuples():
         path, options = data_folder / "exports" / case.file, {}
         if case.file.startswith(("binance", "headerless")):
-            with pytest.raises(DataError, match=r"no names.*--columns"):
+            with pytest.raises(DataError, match=r"no names.*`columns"):
                 load_market(path)
             options = {"columns": "date,open,high,low,close,volume"}
         close = load_market(path, **options).close
@@ -30,7 +30,7 @@ def test_the_exports_with_no_single_close(data_folder):
     assert load_market(folder / "bloomberg_export_UX1_UX2.xlsx").assets == ("UX1 Index", "UX2 Index")
     with pytest.raises(DataError, match="no dates"):
         load_market(folder / "yfinance_2ticker_nodates.csv")
-    with pytest.raises(DataError, match="--values percent-returns"):
+    with pytest.raises(DataError, match="`values='percent-returns'`"):
         load_market(folder / "ken_french_5_factors.csv")
     factors = load_market(folder / "ken_french_5_factors.csv", values="percent-returns")
     monthly = pd.read_csv(folder / "ken_french_5_factors.csv", skiprows=4, nrows=120, index_col=0)

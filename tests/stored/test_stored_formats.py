@@ -35,7 +35,7 @@ def assert_same_weights(run, name):
 @pytest.mark.parametrize("name", RUNS)
 def test_a_run_opens_with_the_same_weights_and_can_be_saved_again(name):
     run = load_run(f"runs/{name}")
-    assert run.record["format"] == 1
+    assert run.record.format == 1
     assert_same_weights(run, name)
     run.save("again")
     assert_same_weights("again", name)
@@ -58,7 +58,7 @@ def test_a_cash_series_that_was_read_as_fractions_is_not_resumed_in_percent():
     record = json.loads(file.read_text())
     record["terms"]["cash_rate"] = f"{Path.cwd() / 'cash.csv'}:X"
     file.write_text(json.dumps(record))
-    with pytest.raises(RunError, match="--cash-unit differs"):
+    with pytest.raises(RunError, match="`cash_unit` differs"):
         train(out=file.parent, resume=True, cash_unit="percent")
     assert train(out=file.parent, resume=True, cash_unit="fraction").terms.cash_unit == "fraction"
 

@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import nullcontext
-from typing import TYPE_CHECKING
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,20 +13,17 @@ from ....core.compute.cuda_graphs import Graphed, set_learning_rate
 from ....core.compute.devices import second_thread
 from ..networks import FlatNetwork
 
-if TYPE_CHECKING:
-    from .algorithm import TensorPPO
-
 STATISTICS = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction", "loss")
 _WORTH_A_THREAD = 2048
 _DIVERGENCE = STATISTICS.index("approx_kl")
 
 
 class Updater:
-    """Takes gradient steps on a model's rollout."""
+    """Takes gradient steps on a `TensorPPO`'s rollout."""
 
-    def __init__(self, model: "TensorPPO") -> None:
+    def __init__(self, model: Any) -> None:
         # The model owns this, and must be freed without a search.
-        self._model: TensorPPO = weakref.proxy(model)
+        self._model = weakref.proxy(model)
         self._device = model.device
         self._parameters = list(model.policy.parameters())
         self._size = model.n_steps * model.n_envs

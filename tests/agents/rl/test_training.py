@@ -72,9 +72,9 @@ def test_after_a_failure_the_last_checkpoint_opens_and_resumes(failure, tmp_path
 
 def test_resuming_refuses_other_settings_or_prices(tmp_path):
     train(PRICES, steps=128, out=tmp_path, reward=Momentum, **QUICK)
-    with pytest.raises(RunError, match=r"Add --reward .*test_training.py:Momentum"):
+    with pytest.raises(RunError, match=r"Add `reward='.*test_training.py:Momentum'`"):
         train(PRICES, out=tmp_path, resume=True)
-    with pytest.raises(RunError, match="--cost-bps differs"):
+    with pytest.raises(RunError, match="`cost_bps` differs"):
         train(PRICES, out=tmp_path, resume=True, reward=Momentum, cost_bps=1)
     with pytest.raises(RunError, match="prices differ"):
         train(PRICES**2, out=tmp_path, resume=True, reward=Momentum)
@@ -86,7 +86,7 @@ def test_a_failed_overwrite_keeps_the_run_and_a_good_one_leaves_nothing_of_it(tm
         train(PRICES, steps=128, out=tmp_path, overwrite=True, reward=lambda step: None, **QUICK)
     pd.testing.assert_frame_equal(weights_of(tmp_path), before)
     train(PRICES, steps=128, out=tmp_path, overwrite=True, **QUICK)
-    assert len(Workspace(tmp_path, load_run(tmp_path).record).checkpoint_files()) == 1
+    assert len(Workspace(tmp_path, load_run(tmp_path).record.model_dump()).checkpoint_files()) == 1
     assert len(list(tmp_path.rglob("*.safetensors"))) == 2
     assert not list(tmp_path.rglob("*seed-5*"))
 
