@@ -9,10 +9,8 @@ from typing import Any
 import pandas as pd
 
 from ..core.errors import RunError, SettingError, some_of, unknown
-from ..core.plugins.registry import plugin_errors
-from ..core.plugins.specs import Spec, names_a_file
-from ..core.settings.declaring import configured, values_of
-from ..core.settings.jobs import RunPlugins
+from ..core.plugins import plugin_errors
+from ..core.settings import RunPlugins, Spec, configured, names_a_file, values_of
 from .adapters import as_policy
 from .baselines.skfolio_policies import Skfolio, is_optimiser
 from .policy import Policy
@@ -31,9 +29,14 @@ def make_policy(
 ) -> tuple[str, Policy]:
     """A policy and its name.
 
-    `spec` is a name with any settings (`eg:eta=0.01`), a saved run's folder, a file of weights,
-    `file.py:name`, a DataFrame of weights, a Stable-Baselines3 model, a skfolio optimiser, a function,
-    a class or a `Policy`. `settings` add to the spec's own, and `plugins` are those that a saved run needs.
+    Args:
+        spec: A name with any settings (`eg:eta=0.01`), a saved run's folder, a file of weights, `file.py:name`, a
+            DataFrame of weights, a Stable-Baselines3 model, a skfolio optimiser, a function, a class or a `Policy`.
+        settings: More settings, which replace those in `spec`.
+        plugins: The code that a saved run needs.
+
+    >>> make_policy("eg:eta=0.01")
+    ('eg', EG(eta=0.01))
     """
     if isinstance(spec, pd.DataFrame):
         return "weights", WeightTable.of(spec)

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import PluginError
-from ..core.plugins.records import name_of
-from ..core.plugins.registry import plugin_errors
-from ..core.settings.reading import Reading
+from ..core.plugins import name_of, plugin_errors
+from ..core.settings import Reading
 from ..envs import Scenario
 from ..markets import Market
 from ..markets.io import read_table

@@ -9,10 +9,8 @@ import pandas as pd
 from pydantic import Field
 
 from ..core.errors import PluginError, RunError, unknown
-from ..core.plugins.records import name_of
-from ..core.plugins.registry import is_ours
-from ..core.settings.declaring import as_pairs, build, settings, values_of
-from ..core.settings.shared import Terms
+from ..core.plugins import is_ours, name_of
+from ..core.settings import Terms, as_pairs, build, settings, values_of
 from ..envs import Scenario
 from ..features.covariance import default_lookback
 from ..markets import Market

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from ..core.plugins.registry import Registry
+from ..core.plugins import Registry
 from . import hedge, online, qd, rl
 
 POLICIES = Registry(

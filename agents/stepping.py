@@ -11,9 +11,9 @@ from torch import Tensor
 
 from ..core.errors import PluginError, unknown
 from ..core.notes import note
-from ..core.plugins.registry import plugin_errors
+from ..core.plugins import plugin_errors
 from ..core.progress import progress
-from ..core.settings.agents import AgentSettings
+from ..core.settings import AgentSettings
 from ..envs import Scenario
 from ..envs.interface import fit_interface
 from ..envs.lanes import Lanes, State

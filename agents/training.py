@@ -9,12 +9,7 @@ from ..core.compute.devices import fitting_device
 from ..core.compute.parallel import on_cluster
 from ..core.errors import RunError, SettingError
 from ..core.notes import collected_notes
-from ..core.settings.agents import PPOSettings
-from ..core.settings.declaring import options_of, settings
-from ..core.settings.jobs import TrainSettings
-from ..core.settings.keywords import takes
-from ..core.settings.reading import Reading
-from ..core.settings.shared import Terms, Tuned
+from ..core.settings import PPOSettings, Reading, Terms, TrainSettings, Tuned, options_of, settings, takes
 from ..core.storage.files import locked_folder
 from ..envs.scenario import Scenario, choose_window
 from ..markets.loading import OnPrices, read_market

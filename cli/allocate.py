@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import SettingError
-from ..core.settings.declaring import settings
-from ..core.settings.jobs import AllocateSettings
+from ..core.settings import AllocateSettings, settings
 from ..core.storage.files import is_same_file
 from .flags import OnData, OnePolicy, only, with_flags
 from .output.console import say

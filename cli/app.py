@@ -8,7 +8,7 @@ from typing import Literal
 
 from cyclopts import App, CycloptsError
 
-from ..core.compute.startup import collect_garbage_seldom
+from ..core.compute.startup import tune_process
 from ..core.errors import FoliogymError
 from .allocate import allocate
 from .audit import audit
@@ -41,7 +41,7 @@ def list_names(kind: Literal["policies", "rewards", "features", "benchmarks"] | 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake ends in one line and a non-zero exit."""
-    collect_garbage_seldom()
+    tune_process()
     try:
         with console.attached():
             app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
@@ -51,11 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (FoliogymError, CycloptsError, OSError) as error:
         if os.environ.get("FOLIOGYM_TRACEBACK"):
             raise
-        print(
-            "error:",
-            " ".join((error.message if isinstance(error, FoliogymError) else str(error)).split()),
-            file=sys.stderr,
-        )
+        message = error.message if isinstance(error, FoliogymError) else str(error)
+        print("error:", *message.split(), file=sys.stderr)
         sys.exit(2)
     except MemoryError as error:
         print(f"error: The job does not fit in memory. {error}", file=sys.stderr)

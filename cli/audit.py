@@ -3,8 +3,7 @@
 import sys
 from typing import Any
 
-from ..core.settings.declaring import settings
-from ..core.settings.jobs import AuditSettings
+from ..core.settings import AuditSettings, settings
 from .flags import OnData, OnePolicy, only, with_flags
 
 

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from ..core.settings.declaring import settings
-from ..core.settings.jobs import BacktestSettings
+from ..core.settings import BacktestSettings, settings
 from ..core.storage.files import locked_folder
 from .flags import OnData, with_flags
 from .output.console import say

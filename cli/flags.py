@@ -9,10 +9,8 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from ..core.errors import SettingError, UnusedSettingError, unknown
-from ..core.plugins.specs import Spec
-from ..core.settings import agents, reading, shared
-from ..core.settings.declaring import options_of, settings
-from ..core.settings.keywords import Described, Job, describe_settings
+from ..core.settings import Job, Spec, agents, describe_settings, options_of, reading, settings, shared
+from ..core.settings.keywords import Described
 
 Command = Callable[..., None]
 

@@ -7,13 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import BusyError
-from ..core.plugins.records import as_spec
-from ..core.plugins.specs import Spec
+from ..core.plugins import as_spec
 from ..core.quoting import as_typed
-from ..core.settings.agents import PPOSettings
-from ..core.settings.declaring import given_for, settings
-from ..core.settings.jobs import TrainSettings
-from ..core.settings.reading import Reading
+from ..core.settings import PPOSettings, Reading, Spec, TrainSettings, given_for, settings
 from ..core.storage.files import locked_folder
 from .flags import OnData, with_flags
 from .output.console import say

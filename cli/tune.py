@@ -7,10 +7,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from ..core.errors import SettingError
-from ..core.plugins.specs import Spec
 from ..core.quoting import as_typed
-from ..core.settings.declaring import settings
-from ..core.settings.jobs import TuneSettings
+from ..core.settings import Spec, TuneSettings, settings
 from .flags import OnData, with_flags
 from .output.console import say
 

@@ -1,8 +1,10 @@
 """Mistakes that a user can put right. Messages are written with flags, which Python shows as keywords."""
 
+import importlib
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 FLAG_VALUES: dict[str, bool | tuple[str, ...]] = {}
 """For each setting that has been declared: True for a switch, or else any words that it takes."""
@@ -88,3 +90,10 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> SettingError:
     else:
         advice = f"Choose from {some_of(by_lower_case.values(), 30)}." if by_lower_case else "There are none."
     return SettingError(f"Unknown {kind} '{name}'. {advice}")
+
+
+def optional_package(name: str, needed_by: str, install: str = "") -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise SettingError(f"{needed_by}: pip install {install or name}") from None

@@ -10,11 +10,7 @@ from torch import Tensor
 
 from ..core.compute.devices import pick_device, single_thread_if_forked
 from ..core.errors import SettingError
-from ..core.settings.agents import AgentSettings
-from ..core.settings.declaring import settings, stored_as
-from ..core.settings.keywords import takes
-from ..core.settings.reading import Reading
-from ..core.settings.shared import Assets, Runtime, Terms, Window
+from ..core.settings import AgentSettings, Assets, Reading, Runtime, Terms, Window, settings, stored_as, takes
 from ..features import Scaling
 from ..features.catalogue import note_missing_ranges
 from ..markets.loading import OnPrices, read_market

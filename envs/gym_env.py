@@ -27,6 +27,12 @@ class PortfolioEnv(EnvAdapter, gymnasium.Env[Any, Any]):
     Start: in cash on the window's first day, or with `episode_length` on a random day.
     End: truncated with the window or the episode; terminated only by ruin.
     Arguments: those of `make_batch`, and `tensors=True` for tensors in place of arrays.
+
+    >>> env = PortfolioEnv("synthetic:noise:assets=2", cost_bps=0)
+    >>> observation, info = env.reset(seed=0)
+    >>> observation, reward, terminated, truncated, info = env.step([0, 0])
+    >>> info["weights"].tolist()
+    [0.5, 0.5]
     """
 
     def __init__(
@@ -75,7 +81,14 @@ class PortfolioEnv(EnvAdapter, gymnasium.Env[Any, Any]):
 
 
 class PortfolioVectorEnv(EnvAdapter, VectorEnv[Any, Any, Any]):
-    """`num_envs` lanes of `PortfolioEnv`, stepped as one. With `tensors=True` nothing leaves the device."""
+    """`num_envs` parallel copies (lanes) of `PortfolioEnv`, stepped as one batch.
+
+    It takes that env's arguments, and Gymnasium's `autoreset_mode`. With `tensors=True` nothing leaves the device.
+
+    >>> envs = PortfolioVectorEnv(4, "synthetic:noise:assets=2", features="holdings")
+    >>> envs.reset(seed=0)[0].shape
+    (4, 2)
+    """
 
     def __init__(
         self,

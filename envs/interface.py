@@ -8,8 +8,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from ..core.errors import SettingError
-from ..core.settings.agents import AgentSettings
-from ..core.settings.shared import Terms
+from ..core.settings import AgentSettings, Terms
 from ..features import Feature, Scaling, resolve_features
 from ..features.covariance import default_lookback
 from ..features.scaling import fit_scale

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from ..core.errors import PluginError
-from ..core.plugins.registry import Registry, plugin_errors
-from ..core.settings.declaring import configured
+from ..core.plugins import Registry, plugin_errors
+from ..core.settings import configured
 from .step import Step
 
 REWARDS = Registry(

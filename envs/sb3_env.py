@@ -14,7 +14,12 @@ from .batch import BatchedEnv, make_batch
 
 
 class PortfolioVecEnv(EnvAdapter, VecEnv):
-    """`num_envs` lanes for any Stable-Baselines3 algorithm. It takes the arguments of `make_batch`."""
+    """`num_envs` parallel environments for any Stable-Baselines3 algorithm. It takes the arguments of `make_batch`.
+
+    >>> from stable_baselines3 import A2C
+    >>> A2C("MlpPolicy", PortfolioVecEnv("synthetic:noise:assets=2", 4)).learn(20).num_timesteps
+    20
+    """
 
     def __init__(self, market: Data | BatchedEnv = None, num_envs: int = 1, **options: Any) -> None:
         self.batch = market if isinstance(market, BatchedEnv) else make_batch(market, num_envs, **options)

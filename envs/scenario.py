@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from ..core.errors import SettingError
-from ..core.settings.shared import Terms, Window
+from ..core.settings import Terms, Window
 from ..markets import Market, window_rows
 from ..markets.calendar import scheduled_rows
 from .simulator.benchmarks import Benchmark, BenchmarkBook, read_benchmark
@@ -28,6 +28,12 @@ class Scenario:
     """What policies are fitted on and plan for. All that follows from its fields is computed on first use.
 
     Make one with `Scenario.of`, and vary it with `window` or `dataclasses.replace`.
+
+    >>> from foliogym import load_market
+    >>> market = load_market("synthetic:noise:assets=2,bars=100")
+    >>> scenario = Scenario.of(market, Terms(rebalance=20), torch.device("cpu")).window(first=10, last=60)
+    >>> scenario.days.tolist(), len(scenario.market)
+    ([10, 30, 50], 61)
     """
 
     market: Market

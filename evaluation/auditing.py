@@ -6,11 +6,17 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import SettingError, UnusedSettingError
-from ..core.settings.declaring import given_for, settings
-from ..core.settings.jobs import AuditSettings, BacktestSettings, RunPlugins
-from ..core.settings.keywords import takes
-from ..core.settings.reading import Reading
-from ..core.settings.shared import Cluster, Terms
+from ..core.settings import (
+    AuditSettings,
+    BacktestSettings,
+    Cluster,
+    Reading,
+    RunPlugins,
+    Terms,
+    given_for,
+    settings,
+    takes,
+)
 from ..features import FEATURES, Feature
 from ..features.catalogue import built_in_feature, load_plugin, refuse_foresight, resolve_features
 from ..features.indicators import is_indicator

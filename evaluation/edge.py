@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..agents.baselines.oracle import Oracle
 from ..agents.catalogue import label_policies
-from ..core.settings.jobs import RunPlugins
+from ..core.settings import RunPlugins
 from ..markets.datasets.synthetic import WARM_UP, Process, read_process
 from .backtesting.backtest import backtest
 from .performance import BENCHMARK

@@ -10,7 +10,7 @@ import pandas as pd
 from ..agents import Policy
 from ..agents.planning import Planned
 from ..agents.weight_table import POSITIONS, fingerprint
-from ..core.settings.jobs import BacktestSettings
+from ..core.settings import BacktestSettings
 from ..envs import Scenario
 from ..envs.simulator.simulator import Book
 from .metrics import against, performance

@@ -10,8 +10,8 @@ import pandas as pd
 
 from ..core.errors import PluginError, SettingError, unknown
 from ..core.notes import note
-from ..core.plugins.registry import Registry, plugin_errors
-from ..core.plugins.specs import names_a_file
+from ..core.plugins import Registry, plugin_errors
+from ..core.settings import names_a_file
 from ..markets import Market
 from ..markets.gaps import not_overdue
 from . import indicators

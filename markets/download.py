@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..core.errors import DataError, SettingError, some_of
+from ..core.errors import DataError, SettingError, optional_package, some_of
 from ..core.notes import note
 from ..core.storage.files import locked_file, staged_file
 from .calendar import period_of
@@ -94,10 +94,7 @@ def _period(day: str | datetime.date, option: str) -> pd.Period:
 
 
 def _fetched(names: list[str], first: pd.Timestamp, last: pd.Timestamp) -> pd.DataFrame:
-    try:
-        import yfinance
-    except ImportError:
-        raise SettingError("Downloading needs yfinance: pip install yfinance.") from None
+    yfinance = optional_package("yfinance", "Downloading needs yfinance")
 
     bars: dict[str, pd.DataFrame] = {}
     missing, reason = names, ""

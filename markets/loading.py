@@ -13,9 +13,7 @@ import pandas as pd
 from ..core.errors import DataError, SettingError, flag, unknown
 from ..core.notes import collected_notes, keep, note
 from ..core.progress import progress
-from ..core.settings.declaring import settings, stored_as, values_of
-from ..core.settings.keywords import Job, takes
-from ..core.settings.reading import Reading
+from ..core.settings import Job, Reading, settings, stored_as, takes, values_of
 from ..core.settings.shared import Names
 from .calendar import periods_per_year
 from .datasets.named import is_named, load_named

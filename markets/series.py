@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..core.errors import DataError, unknown
-from ..core.settings.reading import Reading
+from ..core.settings import Reading
 from .io import side_table
 from .io.headers import PRICES, role_of
 from .io.joining import joined

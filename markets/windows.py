@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ..core.errors import SettingError
-from ..core.settings.shared import Window
+from ..core.settings import Window
 from .calendar import period_of
 from .market import Market
 

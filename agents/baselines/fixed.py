@@ -10,7 +10,7 @@ from pydantic import Field
 from ...core.compute.seeding import asset_streams
 from ...core.errors import SettingError, some_of
 from ...core.notes import note
-from ...core.settings.declaring import build, given_for, settings
+from ...core.settings import build, given_for, settings
 from ...core.settings.units import WEIGHT
 from ...envs import Scenario
 from ...envs.simulator.benchmarks import equal_weights

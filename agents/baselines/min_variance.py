@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.progress import progress
-from ...core.settings.declaring import settings
+from ...core.settings import settings
 from ...envs import Scenario
 from ..policy import Plan, Trailing
 from ..solvers.simplex import minimise_quadratic

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...core.errors import SettingError
-from ...core.settings.declaring import settings
+from ...core.settings import settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
 from ..solvers.simplex import minimise_quadratic

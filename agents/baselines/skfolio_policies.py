@@ -13,7 +13,7 @@ from pydantic import Field
 
 from ...core.errors import PluginError, SettingError, unknown
 from ...core.progress import progress
-from ...core.settings.declaring import build, given_for, options_of, settings
+from ...core.settings import build, given_for, options_of, settings
 from ...envs import Scenario
 from ...features.characteristics import bars_in_month
 from ..policy import Plan, Trailing

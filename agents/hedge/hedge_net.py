@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 from ...core.compute.memory import require_memory
 from ...core.compute.seeding import seeded
 from ...core.errors import SettingError
-from ...core.settings.declaring import settings
+from ...core.settings import settings
 from ...core.settings.layers import weights_in
 from ...envs import Scenario
 from ...features.characteristics import month_starts

@@ -13,8 +13,7 @@ from torch import Tensor, nn
 from ...core.compute.seeding import seeded
 from ...core.errors import RunError, some_of
 from ...core.notes import note
-from ...core.settings.declaring import build, given_for, values_of
-from ...core.settings.shared import StoredDay
+from ...core.settings import StoredDay, build, given_for, values_of
 from ...envs import Scenario
 from ...features.characteristics import bars_in_month, month_starts
 from ...markets import Market

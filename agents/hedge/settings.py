@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
-from ...core.settings.declaring import settings
+from ...core.settings import settings
 from ...core.settings.layers import Layers
 from ...features.leaks import LEAK_LIMIT
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ...core.compute.kernels import kernel
 from ...core.progress import progress
-from ...core.settings.declaring import settings
+from ...core.settings import settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
 from .absent import filled_relatives

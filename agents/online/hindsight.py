@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 import torch
 
-from ...core.settings.declaring import settings
+from ...core.settings import settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
 from ..solvers.log_optimal import Returns, log_optimal

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from ...core.compute.kernels import kernel
-from ...core.settings.declaring import settings
+from ...core.settings import settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
 from .absent import filled_relatives

@@ -9,7 +9,7 @@ from pydantic import Field
 from ...core.compute.seeding import asset_streams
 from ...core.errors import SettingError
 from ...core.progress import progress
-from ...core.settings.declaring import settings
+from ...core.settings import settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
 from ..solvers.log_optimal import room_on

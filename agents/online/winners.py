@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from ...core.compute.kernels import kernel
-from ...core.settings.declaring import settings
+from ...core.settings import settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
 from ..solvers.simplex import minimise_quadratic

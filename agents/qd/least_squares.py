@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ...core.settings.declaring import settings
+from ...core.settings import settings
 from .sample import Sample, Solution
 from .tracker import Tracker
 

@@ -1,16 +1,16 @@
 """One portfolio fitted by a stock optimiser: the rivals of the quality-diversity paper."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
 
-from ...core.errors import SettingError
+from ...core.errors import optional_package
 from ...core.progress import progress
-from ...core.settings.declaring import settings
+from ...core.settings import settings
 from .member_shares import sparse_weights
 from .quality import TrackingError
 from .sample import Sample, Solution
@@ -93,12 +93,9 @@ class OptimisedTracker(IterativeTracker):
             yield torch.stack(rows).detach()
 
     def _evolve(self, sample: Sample, quality: TrackingError, rates: Sequence[float]) -> Iterator[Tensor]:
-        try:
-            import cma
-        except ImportError:
-            raise SettingError("CMA-ES needs the cma package: pip install cma.") from None
+        cma = optional_package("cma", "CMA-ES needs the cma package")
 
-        def strategy(step: float) -> "cma.CMAEvolutionStrategy":
+        def strategy(step: float) -> Any:
             rng = np.random.default_rng(sample.scenario.seed)
             options = {
                 "popsize": self.population,

@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 
 from ...core.errors import RunError, SettingError, some_of
-from ...core.plugins.records import describe_class
-from ...core.plugins.registry import is_ours
+from ...core.plugins import describe_class, is_ours
 from ...core.progress import progress
-from ...core.settings.declaring import given_for, values_of
+from ...core.settings import given_for, values_of
 from ...envs import REWARDS, Scenario
 from ...markets.calendar import scheduled_rows
 from ...markets.windows import last_row_by

@@ -12,7 +12,7 @@ from ...core.compute.memory import require_memory
 from ...core.compute.seeding import seeded
 from ...core.errors import SettingError
 from ...core.progress import progress
-from ...core.settings.declaring import settings
+from ...core.settings import settings
 from ...core.settings.layers import Layers, weights_in
 from ...envs import REWARDS
 from .generator import NOISE, Generator

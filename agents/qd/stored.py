@@ -7,10 +7,8 @@ from pydantic import BaseModel
 from torch import Tensor
 
 from ...core.errors import RunError
-from ...core.plugins.records import missing_plugins
-from ...core.settings.declaring import build
-from ...core.settings.jobs import RunPlugins
-from ...core.settings.shared import StoredDay
+from ...core.plugins import missing_plugins
+from ...core.settings import RunPlugins, StoredDay, build
 from .least_squares import LeastSquares
 from .optimised_tracker import OptimisedTracker
 from .portfolio import TrackingPortfolio, is_built_in

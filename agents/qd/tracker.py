@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from ...core.settings.declaring import settings
+from ...core.settings import settings
 from ...core.settings.shared import Schedule
 from ...envs import Scenario
 from ..policy import Policy

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ...core.errors import FoliogymError, SettingError, some_of
 from ...core.notes import note
-from ...core.settings.shared import Terms
+from ...core.settings import Terms
 from ...envs import Scenario
 from ...envs.interface import Interface
 from ...envs.lanes import Lanes

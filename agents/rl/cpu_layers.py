@@ -7,14 +7,15 @@ from torch import Tensor, nn
 
 _LARGE_BATCH = 1024
 _WIDE = 32
+_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 _IMAGES = 16  # With fewer and one thread, torch does not hand a convolution to oneDNN.
 
 
 class Linear(nn.Linear):
-    """As a 1 x 1 convolution the product runs in oneDNN, which on AMD's cores is twice as fast as MKL."""
+    """As a 1 x 1 convolution the product runs in oneDNN, which beats MKL with AVX-512 and loses to it with AVX2."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not _is_large(input) or len(input) % _IMAGES or min(self.weight.shape) < _WIDE:
+        if not (_HAS_AVX512 and _is_large(input)) or len(input) % _IMAGES or min(self.weight.shape) < _WIDE:
             return super().forward(input)
         images = input.reshape(_IMAGES, -1, 1, self.in_features).permute(0, 3, 1, 2)
         products = nn.functional.conv2d(images, self.weight[..., None, None], self.bias)

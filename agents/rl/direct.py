@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ...core.compute.cuda_graphs import Graphed, set_learning_rate
 from ...core.errors import FoliogymError, PluginError
-from ...core.settings.declaring import settings
+from ...core.settings import settings
 from ...envs import BatchedEnv
 from .learner import Learner
 from .networks import make_network
@@ -25,7 +25,7 @@ class DirectAgent(Learner):
     learning_rate: Annotated[float, Field(gt=0)] = 3e-3
     """Adam's learning rate."""
     lanes: Annotated[int, Field(ge=1)] = 256
-    """Episodes that run side by side."""
+    """Parallel environments (num_envs)."""
     rollout_steps: Annotated[int, Field(ge=1)] = 16
     """Decisions that each gradient reaches back over."""
 
@@ -39,7 +39,7 @@ class DirectTrainer(Trainer):
         torch.manual_seed(env.scenario.seed)
         env.reset(np.random.default_rng(env.scenario.seed), stagger=True)
         self.network = make_network(settings.network, env.interface, settings.hidden).to(env.device)
-        # Adam takes any size of reward in its stride, as long as its epsilon is smaller still.
+        # Adam is invariant to the reward's scale while eps is smaller.
         self._optimiser = torch.optim.Adam(self.network.parameters(), eps=1e-16, fused=True)
         self.parts = {"network": self.network, "optimiser": self._optimiser}
         self._steps = settings.rollout_steps

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from torch import Tensor
 
-from ...core.settings.jobs import RunPlugins
+from ...core.settings import RunPlugins
 from ...envs import Scenario
 from ..planning import make_plan
 from ..policy import Plan, Policy

@@ -13,10 +13,8 @@ from ...core.compute.memory import require_memory
 from ...core.compute.parallel import run_each
 from ...core.compute.seeding import global_generators_kept
 from ...core.notes import note
-from ...core.plugins.specs import names_a_file, with_full_path
 from ...core.progress import progress
-from ...core.settings.agents import LearnerSettings
-from ...core.settings.declaring import settings
+from ...core.settings import LearnerSettings, names_a_file, settings, with_full_path
 from ...envs import REWARDS, BatchedEnv, Scenario
 from ...envs.interface import Interface, fit_interface, history_needed
 from ...features.catalogue import load_plugin, note_missing_ranges

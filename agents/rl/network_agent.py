@@ -10,9 +10,8 @@ from pydantic import BaseModel, Field
 from torch import Tensor
 
 from ...core.compute.seeding import seeded
-from ...core.plugins.records import describe, missing_plugins, require_same
-from ...core.settings.jobs import RunPlugins
-from ...core.settings.shared import StoredDay
+from ...core.plugins import describe, missing_plugins, require_same
+from ...core.settings import RunPlugins, StoredDay
 from ...envs.actions import ActionMap
 from ...envs.interface import Interface
 from ...features import FEATURES, Feature

@@ -11,8 +11,7 @@ from torch import Tensor
 
 from ...core.errors import SettingError
 from ...core.notes import note
-from ...core.plugins.records import name_of
-from ...core.plugins.registry import plugin_errors
+from ...core.plugins import name_of, plugin_errors
 from ...envs.interface import Interface, ObservationSpace
 from ...markets import Market
 from ...markets.calendar import require_same_bars
@@ -28,6 +27,13 @@ class ModelPolicy(Agent):
 
     `env` is the foliogym env that it was trained on. A model that saw that env's own observations
     remembers it, with its window and terms, also after `save` and `load`.
+
+    >>> from foliogym import backtest
+    >>> from foliogym.envs import PortfolioEnv
+    >>> env = PortfolioEnv(assets="AAPL,KO", end=2021)
+    >>> result = backtest(policies={"no-view": ModelPolicy(lambda observation: [0, 0], env)}, assets="AAPL,KO")
+    >>> str(result.returns.index[0].date())
+    '2022-01-03'
     """
 
     def __init__(self, model: Any, env: Any = None) -> None:

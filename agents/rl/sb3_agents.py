@@ -13,8 +13,8 @@ from stable_baselines3.sac.policies import SACPolicy
 from stable_baselines3.td3.policies import TD3Policy
 from torch import Tensor, nn
 
+from ...core.settings import settings
 from ...core.settings.agents import ActorCriticSettings, OnPolicySettings
-from ...core.settings.declaring import settings
 from ...envs import BatchedEnv
 from ...envs.sb3_env import PortfolioVecEnv
 from .learner import Learner
@@ -64,9 +64,9 @@ class A2CAgent(OnPolicySettings, Learner):
     """Advantage actor-critic."""
 
     lanes: Annotated[int, Field(ge=1)] = 256
-    """Episodes that run side by side."""
+    """Parallel environments (num_envs)."""
     rollout_steps: Annotated[int, Field(ge=1)] = 8
-    """Steps of each lane between updates."""
+    """Steps of each environment between updates."""
 
     def trainer(self, env: BatchedEnv) -> Trainer:
         model: Any = A2C(
@@ -102,9 +102,9 @@ class OffPolicyAgent(ActorCriticSettings, Learner):
     checkpoint_every: Annotated[int, Field(ge=1)] = 8192
     """Steps between validations and checkpoints."""
     lanes: Annotated[int, Field(ge=1)] = 64
-    """Episodes that run side by side."""
+    """Parallel environments (num_envs)."""
     rollout_steps: Annotated[int, Field(ge=1)] = 4
-    """Steps of each lane between updates, and gradient steps in an update."""
+    """Steps of each environment between updates, and gradient steps in an update."""
     learning_rate: Annotated[float, Field(gt=0)] = 1e-3
     """Adam's learning rate."""
     batch_size: Annotated[int, Field(ge=1)] = 256

@@ -7,7 +7,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.logger import Logger
 
-from ...core.settings.agents import LearnerSettings, OnPolicySettings
+from ...core.settings import LearnerSettings
+from ...core.settings.agents import OnPolicySettings
 from ...envs import BatchedEnv
 from .networks import Network
 from .trainer import Trainer

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from ...core.settings.agents import LearnerSettings
+from ...core.settings import LearnerSettings
 from ...core.storage.state_files import is_storable
 from ...envs import BatchedEnv
 from ...envs.lanes import State

@@ -10,10 +10,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from ...core.plugins.records import describe, describe_class
-from ...core.plugins.specs import names_a_file
-from ...core.settings.declaring import values_of
-from ...core.settings.shared import StoredDay, Tuned
+from ...core.plugins import describe, describe_class
+from ...core.settings import StoredDay, Tuned, names_a_file, values_of
 from ...envs import REWARDS, Scenario
 from ...features import FEATURES
 from ..policy import Policy

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ...core.errors import RunError
-from ...core.plugins.records import missing_plugins, require_same
-from ...core.settings.declaring import options_of
+from ...core.plugins import missing_plugins, require_same
+from ...core.settings import options_of
 from ..policy import Policy
 from ..registry import POLICIES
 from .record import REGISTRIES, as_list, is_recorded_plugin

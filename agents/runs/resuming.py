@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...core.errors import RunError, flag
-from ...core.plugins.records import missing_plugins
-from ...core.settings.declaring import resolve
+from ...core.plugins import missing_plugins
+from ...core.settings import resolve
 from ...core.settings.units import format_1_cash_unit, with_units
 from ...markets import Market
 from ..registry import POLICIES

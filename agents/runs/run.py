@@ -14,11 +14,8 @@ from safetensors import SafetensorError
 
 from ...core.errors import FoliogymError, RunError
 from ...core.notes import collected_notes, keep, note
-from ...core.plugins.records import describe_class, require_same
-from ...core.plugins.registry import Registry, is_ours
-from ...core.settings.declaring import as_pairs, build
-from ...core.settings.jobs import RunPlugins
-from ...core.settings.shared import Terms
+from ...core.plugins import Registry, describe_class, is_ours, require_same
+from ...core.settings import RunPlugins, Terms, as_pairs, build
 from ...core.settings.units import with_units
 from ...core.storage.files import locked_folder, staged
 from ...core.storage.state_files import read_tree

@@ -8,10 +8,8 @@ from rich.table import Table
 
 from ...agents import POLICIES
 from ...agents.registry import GROUPS
-from ...core.plugins.registry import Registry
-from ...core.settings.agents import PPOSettings
-from ...core.settings.declaring import options_of
-from ...core.settings.keywords import describe_settings
+from ...core.plugins import Registry
+from ...core.settings import PPOSettings, describe_settings, options_of
 from ...envs import REWARDS
 from ...features import FEATURES
 from ...features.catalogue import FROM_THE_ENV

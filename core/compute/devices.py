@@ -14,10 +14,6 @@ from ..errors import SettingError, unknown
 _PIECE_VALUES = 2**19
 _IMPORTED_BY = os.getpid()
 
-# glibc hands large blocks back to the system, and then faults their pages in again, until it has seen a
-# larger one freed. This one is never touched, so it costs nothing, and it spares training up to a quarter of its time.
-torch.empty(31 * 2**20, dtype=torch.uint8)
-
 
 def shared_tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
     """The array as float64 on `device`. On a CPU it is not copied, so it must not be written to."""
@@ -63,7 +59,7 @@ def single_thread_if_forked() -> None:
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether this is a CPU with bfloat16 instructions. A gain on a GPU has not been measured."""
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))
 
 
 def pick_device(name: str | torch.device, *, parallel: bool = False) -> torch.device:

@@ -10,10 +10,10 @@ from functools import partial
 from logging.handlers import BufferingHandler
 from typing import Any, TypeVar
 
-from ..errors import SettingError
+from ..errors import SettingError, optional_package
 from ..notes import collected_notes, keep
 from ..progress import progress
-from .startup import collect_garbage_seldom
+from .startup import tune_process
 
 T = TypeVar("T")
 
@@ -32,14 +32,10 @@ def on_cluster(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
+    dask = optional_package("distributed", "--cluster needs Dask", "'dask[distributed]'")
     try:
-        from distributed import Client
-        from distributed.comm.addressing import get_address_host_port
-    except ImportError:
-        raise SettingError("--cluster needs Dask: pip install 'dask[distributed]'") from None
-    try:
-        get_address_host_port(address)  # A Client with a malformed address hangs when it is discarded.
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        dask.comm.get_address_host_port(address)  # A Client with a bad address hangs when it is discarded.
+        client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, NotImplementedError) as error:
         raise SettingError(f"No Dask scheduler answers at '{address}': {error}") from error
     with client:
@@ -81,7 +77,7 @@ def run_each(jobs: Sequence[Callable[[], T]], description: str, *, in_parallel: 
         warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
         # A job is packed into its function. Dask would keep an argument on one worker, and lose it with that.
         finished: Any = joblib.Parallel(workers, return_as="generator", batch_size=1)(  # pyright: ignore[reportArgumentType]
-            joblib.delayed(partial(_run_packed, cloudpickle.dumps(job), level))() for job in jobs
+            joblib.delayed(partial(_run_packed, cloudpickle.dumps(job), level, not client))() for job in jobs
         )
         for packed in finished:
             result, messages, notes = cloudpickle.loads(packed)
@@ -93,19 +89,21 @@ def run_each(jobs: Sequence[Callable[[], T]], description: str, *, in_parallel: 
     return results
 
 
-def _run_packed(job: bytes, level: int) -> bytes:
+def _run_packed(job: bytes, level: int, local: bool) -> bytes:
     """A job's result, log messages and notes. cloudpickle carries plug-ins both ways by value."""
     import cloudpickle
 
-    collect_garbage_seldom()
+    if local:
+        tune_process()
     logger, log = logging.getLogger("foliogym"), BufferingHandler(capacity=10_000)
     with _one_job_at_a_time, collected_notes() as notes:
-        token = _in_job.set(True)
+        token, before = _in_job.set(True), logger.level
         logger.setLevel(level)
         logger.addHandler(log)
         try:
             result = cloudpickle.loads(job)()
         finally:
             logger.removeHandler(log)
+            logger.setLevel(before)
             _in_job.reset(token)
     return cloudpickle.dumps((result, [(r.name, r.levelno, r.getMessage()) for r in log.buffer], notes))

@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import RunError, flag
 from ..notes import note
 from ..quoting import as_typed
-from .specs import Spec
+from ..settings import Spec
 
 
 def name_of(plugin: Any) -> str:

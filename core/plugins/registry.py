@@ -14,9 +14,8 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from ..errors import FoliogymError, PluginError, unknown
-from ..settings.declaring import configured
+from ..settings import Spec, configured, names_a_file
 from .records import describe, installed, name_of
-from .specs import Spec, names_a_file
 
 
 class Resolved(NamedTuple):

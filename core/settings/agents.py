@@ -10,19 +10,19 @@ from .shared import NamesOrPlugins
 
 @settings
 class AgentSettings:
-    """What an agent sees, what it may do and what it is paid."""
+    """An agent's observation, action and reward."""
 
     reward: Any = "relative-return"
-    """A name from `foliogym list`, or a plug-in (my.py:cautious)."""
+    """What the agent maximises: a name from `foliogym list`, or a plug-in (my.py:cautious)."""
     features: NamesOrPlugins = ("default",)
-    """Names from `foliogym list`, stockstats indicators, columns of the data or plug-ins, separated by
+    """What the agent observes: names from `foliogym list`, stockstats indicators, columns of the data or plug-ins, separated by
     commas. `default` stands for the standard set."""
     lookback: Annotated[int | None, Field(ge=2)] = None
     """Bars in the covariance window. Default: a year of bars, from 24 to 252."""
     with_cash: bool = False
     """Let the agent hold cash."""
     long_short: bool = False
-    """Map the agent's logits to a dollar-neutral book."""
+    """Hold a dollar-neutral portfolio of long and short positions."""
     episode_length: Annotated[int | None, Field(ge=1)] = None
     """Decisions in an episode, which then starts on a random day. Default: the whole window."""
 
@@ -44,13 +44,13 @@ class LearnerSettings(AgentSettings):
     hidden: Annotated[int, Field(ge=1)] = 16
     """Width of the hidden layers."""
     lanes: Annotated[int, Field(ge=1)] = 512
-    """Episodes that run side by side."""
+    """Parallel environments (num_envs)."""
     rollout_steps: Annotated[int, Field(ge=1)] = 16
-    """Steps of each lane between updates."""
+    """Steps of each environment between updates (n_steps)."""
     learning_rate: Annotated[float, Field(gt=0)] = 5e-3
     """Adam's learning rate."""
     final_learning_rate: Annotated[float | None, Field(ge=0)] = None
-    """Move the learning rate linearly to this."""
+    """Anneal the learning rate linearly to this."""
 
 
 @settings
@@ -58,11 +58,11 @@ class ActorCriticSettings(LearnerSettings):
     """What the algorithms with a critic share."""
 
     gamma: Annotated[float, Field(ge=0, le=1)] = 0.0
-    """Discount. Prices ignore the agent, so little is lost at 0."""
+    """Discount factor. Trades do not move prices, so 0 loses little."""
     exploration: Annotated[float, Field(gt=0)] = 0.4
-    """First standard deviation of actions, which span -1 to 1."""
+    """Initial standard deviation of the action noise. Actions span -1 to 1."""
     scale_reward: bool = True
-    """Divide rewards by their spread."""
+    """Divide rewards by their standard deviation. Default: on."""
 
 
 @settings
@@ -70,15 +70,15 @@ class OnPolicySettings(ActorCriticSettings):
     """What PPO and A2C share."""
 
     gae_lambda: Annotated[float, Field(ge=0, le=1)] = 0.95
-    """Lambda of the advantage estimate."""
+    """Lambda of generalised advantage estimation."""
     entropy_weight: Annotated[float, Field(ge=0)] = 0.0
-    """Weight of the entropy bonus."""
+    """Weight of the entropy bonus (ent_coef)."""
     value_weight: Annotated[float, Field(ge=0)] = 0.5
-    """Weight of the critic's loss."""
+    """Weight of the value loss (vf_coef)."""
     max_grad_norm: Annotated[float, Field(gt=0)] = 0.5
     """Gradients are clipped to this norm."""
     normalize_advantage: bool = True
-    """Standardise the advantages of each minibatch."""
+    """Standardise the advantages of each minibatch. Default: on."""
 
 
 @settings
@@ -88,14 +88,14 @@ class PPOSettings(OnPolicySettings):
     batch_size: Annotated[int, Field(ge=2)] = 2048
     """Steps in a minibatch."""
     epochs: Annotated[int, Field(ge=1)] = 1
-    """Passes over each rollout."""
+    """Passes over each rollout (n_epochs)."""
     clip_range: Annotated[float, Field(gt=0)] = 0.2
     """PPO's clip range."""
     final_clip_range: Annotated[float | None, Field(gt=0)] = None
-    """Move the clip range linearly to this."""
+    """Anneal the clip range linearly to this."""
     bfloat16: bool | None = None
     """Update in bfloat16. Default: for a flat network, on a CPU that has instructions for it."""
     value_clip_range: Annotated[float | None, Field(gt=0)] = None
-    """Clip each change of the critic's values to this."""
+    """Clip range of the value function (clip_range_vf)."""
     target_kl: Annotated[float | None, Field(gt=0)] = None
-    """End an update after the epoch whose KL passes 1.5 times this."""
+    """End an update after the epoch whose KL divergence passes 1.5 times this."""

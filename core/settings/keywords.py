@@ -7,6 +7,7 @@ import itertools
 import sys
 import textwrap
 from collections.abc import Callable, Mapping
+from inspect import Parameter, Signature
 from typing import Annotated, Any, NamedTuple, ParamSpec, Self, TypeVar, get_args, get_origin
 
 from ..errors import with_keywords
@@ -60,11 +61,18 @@ def takes(job: Callable[P, J], passed_on: type | None = None) -> Callable[[Calla
     its fields and all unknown keywords reach the function as they are.
     """
     cls: Any = job
-    described, fields = describe_settings(cls), options_of(cls)
-    positional = [name for name, field in fields.items() if not field.kw_only]
-    own = fields.keys() - options_of(passed_on).keys()
+    positional = [name for name, field in options_of(cls).items() if not field.kw_only]
+    own = options_of(cls).keys() - options_of(passed_on).keys()
+    parameters, lines, described = [], ["", "Args:"], describe_settings(cls)
+    for name in dict.fromkeys([*positional, *described]):
+        kind, default, text, _ = described[name]
+        place = Parameter.POSITIONAL_OR_KEYWORD if name in positional else Parameter.KEYWORD_ONLY
+        parameters.append(Parameter(name, place, default=default, annotation=kind))
+        lines += textwrap.wrap(f"    {name}: {with_keywords(text)}", 100, subsequent_indent=" " * 8)
 
     def decorate(function: Callable[..., T]) -> Any:
+        signature = Signature(parameters, return_annotation=function.__annotations__["return"])
+
         @functools.wraps(function)
         def call(*args: Any, **keywords: Any) -> T:
             signature.bind(*args, **{name: None for name in keywords if name in positional})
@@ -74,29 +82,8 @@ def takes(job: Callable[P, J], passed_on: type | None = None) -> Callable[[Calla
             unset = [name for name in (*positional, "assets") if keywords.get(name) is None]
             return function(cls.of({name: keywords[name] for name in keywords if name not in unset}), **rest)
 
-        kinds = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
-        names = list(dict.fromkeys([*positional, *fields]))
-        parameters = [
-            inspect.Parameter(
-                name,
-                kinds[name not in positional],
-                default=described[name].default,
-                annotation=described[name].kind,
-            )
-            for name in names
-        ]
-        signature = inspect.Signature(parameters, return_annotation=function.__annotations__["return"])
-        lines = (
-            textwrap.fill(
-                f"{name}: {with_keywords(described[name].help)}",
-                106,
-                initial_indent="    ",
-                subsequent_indent=" " * 8,
-            )
-            for name in names
-        )
         call.__signature__ = signature  # pyright: ignore[reportAttributeAccessIssue]
-        call.__doc__ = "\n".join([inspect.getdoc(function) or "", "\nArgs:", *lines])
+        call.__doc__ = "\n".join([inspect.getdoc(function) or "", *lines])
         return call
 
     return decorate
@@ -106,18 +93,13 @@ def takes(job: Callable[P, J], passed_on: type | None = None) -> Callable[[Calla
 def _docstrings(module: str) -> dict[tuple[str, str], str]:
     """By class and field. Python itself drops the string below a field."""
     try:
-        classes = [
-            node
-            for node in ast.parse(inspect.getsource(sys.modules[module])).body
-            if isinstance(node, ast.ClassDef)
-        ]
+        tree = ast.parse(inspect.getsource(sys.modules[module]))
     except (OSError, TypeError):  # Typed at a prompt.
         return {}
-    return {
-        (cls.name, ast.unparse(field.target)): " ".join(str(below.value.value).split())
-        for cls in classes
-        for field, below in itertools.pairwise(cls.body)
-        if isinstance(field, ast.AnnAssign)
-        and isinstance(below, ast.Expr)
-        and isinstance(below.value, ast.Constant)
-    }
+    texts = {}
+    for cls in (node for node in tree.body if isinstance(node, ast.ClassDef)):
+        for pair in itertools.pairwise(cls.body):
+            match pair:
+                case ast.AnnAssign(target=ast.Name(name)), ast.Expr(value=ast.Constant(str(text))):
+                    texts[cls.name, name] = " ".join(text.split())
+    return texts

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import tomli_w
 from pydantic import WrapValidator
 
-from ..plugins.specs import parse_pairs
+from .specs import parse_pairs
 
 
 class Stated(float):

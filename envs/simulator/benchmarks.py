@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from ...core.errors import DataError, SettingError, unknown
-from ...core.plugins.specs import parse_pairs
+from ...core.settings import parse_pairs
 from ...core.settings.shared import USUAL_GROSS_EXPOSURE
 from ...core.settings.units import WEIGHT
 from ...markets import Market

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from ...core.errors import SettingError, unknown
-from ...core.settings.shared import MOST_GROSS_EXPOSURE, Terms
+from ...core.settings import Terms
+from ...core.settings.shared import MOST_GROSS_EXPOSURE
 from ...markets import Market
 
 _SLACK = 1e-9

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from ...core.errors import SettingError
-from ...core.settings.shared import DEFAULT_COST_BPS, Terms
+from ...core.settings import Terms
+from ...core.settings.shared import DEFAULT_COST_BPS
 from ...markets import Market
 from .constraints import per_asset
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ...core.compute.devices import shared_tensor
-from ...core.settings.shared import Terms
+from ...core.settings import Terms
 from ...markets import Market
 from .constraints import apply_constraints, read_constraints
 from .costs import read_costs

@@ -5,9 +5,7 @@ from typing import Any
 
 from ...agents.planning import Planned, make_plan
 from ...core.notes import collected_notes, note
-from ...core.settings.declaring import settings
-from ...core.settings.jobs import BacktestSettings
-from ...core.settings.keywords import takes
+from ...core.settings import BacktestSettings, settings, takes
 from ...markets.loading import OnPrices
 from ..result import Result
 from .events import events

@@ -10,8 +10,7 @@ from ...agents.runs.refitting import untrained
 from ...core.compute.devices import fitting_device, pick_device
 from ...core.compute.parallel import on_cluster
 from ...core.errors import SettingError, flag
-from ...core.settings.declaring import given_for, resolve
-from ...core.settings.jobs import BacktestSettings, Folds
+from ...core.settings import BacktestSettings, Folds, given_for, resolve
 from ...envs.scenario import TEST_SHARE, Scenario, choose_window
 from ...markets.loading import Data
 from .inputs import resolve_policies, resolve_scenario

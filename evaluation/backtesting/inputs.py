@@ -8,10 +8,8 @@ from ...agents.catalogue import label_policies
 from ...core.compute.devices import pick_device
 from ...core.errors import DataError, SettingError, some_of
 from ...core.notes import note
-from ...core.settings.declaring import build, given_for, resolve, values_of
-from ...core.settings.jobs import CommonSettings, RunPlugins
-from ...core.settings.reading import Reading
-from ...core.settings.shared import Terms
+from ...core.settings import Reading, RunPlugins, Terms, build, given_for, resolve, values_of
+from ...core.settings.jobs import CommonSettings
 from ...envs.scenario import Scenario, with_full_path
 from ...markets import Market
 from ...markets.loading import Data, read_market, source_of

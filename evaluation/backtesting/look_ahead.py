@@ -12,7 +12,7 @@ import pandas as pd
 from ...agents import Policy
 from ...agents.planning import make_plan
 from ...core.errors import PluginError
-from ...core.plugins.registry import plugin_errors
+from ...core.plugins import plugin_errors
 from ...core.progress import progress
 from ...envs import Scenario
 from ...features.foresight import foresight

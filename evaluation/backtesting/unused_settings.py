@@ -6,7 +6,7 @@ from typing import Any
 from ...agents import Policy, Run
 from ...agents.runs.record import REGISTRIES, as_list
 from ...core.errors import SettingError, UnusedSettingError
-from ...core.settings.jobs import RunPlugins
+from ...core.settings import RunPlugins
 
 
 def refuse_unused_plugins(

@@ -13,7 +13,7 @@ from ...agents.stepping import Stepper
 from ...agents.wrappers import Wrapper
 from ...core.compute.parallel import run_each
 from ...core.errors import SettingError
-from ...core.settings.jobs import Folds
+from ...core.settings import Folds
 from ...envs import Scenario
 from ...markets.windows import last_row_by
 

@@ -13,10 +13,7 @@ from ...core.compute.devices import fitting_device
 from ...core.compute.parallel import on_cluster
 from ...core.errors import SettingError, some_of
 from ...core.notes import note
-from ...core.settings.declaring import settings
-from ...core.settings.jobs import AllocateSettings
-from ...core.settings.keywords import takes
-from ...core.settings.shared import Window
+from ...core.settings import AllocateSettings, Window, settings, takes
 from ...envs.scenario import Scenario, choose_window
 from ...markets import Market, window_rows
 from ...markets.calendar import day_text, scheduled_rows

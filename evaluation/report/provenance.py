@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from ...core.settings.declaring import values_of
+from ...core.settings import values_of
 from ...core.settings.units import as_toml
 from ..performance import Performance
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...core.errors import SettingError
-from ...core.plugins.specs import parse_pairs
+from ...core.settings import parse_pairs
 
 _RANGE = re.compile(r"(?P<low>[^:,]+?)\.\.(?P<high>[^:,/]+)(?P<log>:log)?")
 

@@ -15,15 +15,23 @@ from ...agents.planning import history_of
 from ...agents.weight_table import WeightTable
 from ...core.compute.devices import fitting_device, pick_device
 from ...core.compute.parallel import on_cluster, run_each
-from ...core.errors import SettingError
+from ...core.errors import SettingError, optional_package
 from ...core.notes import note
-from ...core.plugins.records import describe, name_of
-from ...core.plugins.specs import Spec, with_full_path
-from ...core.settings.declaring import given_for, settings, values_of
-from ...core.settings.jobs import BacktestSettings, Folds, TuneSettings
-from ...core.settings.keywords import takes
-from ...core.settings.reading import Reading
-from ...core.settings.shared import Terms, Window
+from ...core.plugins import describe, name_of
+from ...core.settings import (
+    BacktestSettings,
+    Folds,
+    Reading,
+    Spec,
+    Terms,
+    TuneSettings,
+    Window,
+    given_for,
+    settings,
+    takes,
+    values_of,
+    with_full_path,
+)
 from ...core.settings.units import as_toml
 from ...core.storage.files import locked_folder
 from ...envs.scenario import Scenario, choose_window
@@ -80,7 +88,7 @@ def tune(job: _Tune) -> Tuning:
 
 
 def _tune(job: _Tune, folder: Path | None) -> Tuning:
-    _require_optuna()
+    optional_package("optuna", "tune needs Optuna")
     space, device, terms = read_space(job.space), fitting_device(job.device, job.cluster), job.part(Terms)
     extremes, market = _extremes(job.policy, space), read_market(job.market, job.assets, job.part(Reading))
     # The test period does not depend on the search, and no trial can reach it.
@@ -133,13 +141,6 @@ def _tune(job: _Tune, folder: Path | None) -> Tuning:
             texts[BEST] = _config(job, tuning, market)
         summaries(folder).write_texts(texts)
     return tuning
-
-
-def _require_optuna() -> None:
-    try:
-        import optuna  # noqa: F401
-    except ImportError:
-        raise SettingError("tune needs Optuna: pip install optuna") from None
 
 
 def _extremes(policy: Any, space: Space) -> list[Policy]:

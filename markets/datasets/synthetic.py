@@ -12,8 +12,7 @@ from pydantic import Field
 from scipy.signal import lfilter
 
 from ...core.errors import SettingError, unknown
-from ...core.plugins.specs import Spec
-from ...core.settings.declaring import build, settings, values_of
+from ...core.settings import Spec, build, settings, values_of
 from ..market import Market
 
 WARM_UP = 252

@@ -15,7 +15,7 @@ import pyarrow.parquet
 from pandas.io.common import get_handle  # pyright: ignore[reportMissingImports]
 
 from ...core.errors import DataError, FoliogymError, UnsettledError, some_of, unknown
-from ...core.settings.reading import Reading
+from ...core.settings import Reading
 from .table import Table, refuse_size
 from .text import has_dated_rows, table_in
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from ...core.errors import unknown
-from ...core.settings.reading import Reading
+from ...core.settings import Reading
 
 JOINT = " | "
 """Stands between the asset and the field where two header rows have become one."""

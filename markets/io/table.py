@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.errors import DataError
-from ...core.settings.reading import Reading
+from ...core.settings import Reading
 from ..calendar import day_text
 from .dates import as_dates, is_date, without_zone
 from .headers import JOINT, are_fields, key_of, role_of, roles_in

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ...core.errors import DataError, UnsettledError
 from ...core.notes import note
-from ...core.settings.reading import Reading
+from ...core.settings import Reading
 from .dates import is_date
 from .headers import JOINT, LABELS, are_fields, role_of
 from .numbers import GAPS, decimal_mark, has_decimals, is_currency, is_number

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from ....core.settings.declaring import settings
+from ....core.settings import settings
 from ....envs import Scenario
 from ...policy import Plan, Policy
 from .engine import ExpertGrid, play

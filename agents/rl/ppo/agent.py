@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from ....core.compute.devices import has_fast_bfloat16
-from ....core.settings.agents import PPOSettings
-from ....core.settings.declaring import settings
+from ....core.settings import PPOSettings, settings
 from ....envs import BatchedEnv
 from ....envs.sb3_env import PortfolioVecEnv
 from ....features import DEFAULT_FEATURES

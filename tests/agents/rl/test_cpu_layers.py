@@ -6,7 +6,8 @@ from foliogym.agents.rl.cpu_layers import Linear, Tanh
 
 
 @pytest.mark.parametrize("rows", [2048, 2050, 16])
-def test_the_layers_and_their_gradients_equal_torchs_own(rows):
+def test_the_layers_and_their_gradients_equal_torchs_own(rows, monkeypatch):
+    monkeypatch.setattr("foliogym.agents.rl.cpu_layers._HAS_AVX512", True)
     torch.manual_seed(0)
     ours, plain = (
         nn.Sequential(linear(40, 64), tanh(), linear(64, 64), tanh(), linear(64, 3))
