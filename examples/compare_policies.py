@@ -1,7 +1,6 @@
 """Compare built-in policies and one of your own in one backtest, on the same terms."""
 
-from foliogym.evaluation import backtest
-from foliogym.markets import load_market
+from foliogym import backtest, load_market
 
 
 def momentum(observation):

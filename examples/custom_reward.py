@@ -1,7 +1,6 @@
 """Plug in a reward. From the CLI: foliogym train --reward examples/custom_reward.py:cautious"""
 
-from foliogym.agents import train
-from foliogym.evaluation import backtest
+from foliogym import backtest, train
 
 
 def cautious(step):

@@ -1,8 +1,6 @@
 """Train PPO on the example prices, save it, and test it on the days that it never saw."""
 
-from foliogym.agents import load_run, train
-from foliogym.evaluation import backtest
-from foliogym.markets import load_market
+from foliogym import backtest, load_market, load_run, train
 
 market = load_market(assets=["AAPL", "JNJ", "JPM", "KO", "XOM"])
 train(market, steps=100_000, out="runs/example", overwrite=True)

@@ -150,3 +150,41 @@ def test_tensor_ppo_refuses_a_network_that_it_would_not_use(ignored):
 def test_a_job_past_a_limit_is_refused_before_it_starts(job):
     with pytest.raises(SettingError, match=r"would take|less than or equal"):
         job()
+
+
+def test_importing_and_calling_the_library_leaves_the_process_as_it_was(tmp_path):
+    (tmp_path / "beside.py").write_text("PENALTY = 0.01")
+    (tmp_path / "my.py").write_text("import beside\ndef calm(step): return -beside.PENALTY * step.turnover")
+    code = """
+import ctypes, gc, os, pickle, random, sys
+import numpy as np, torch
+torch.set_num_threads(2)
+
+def mapped_blocks():
+    class Info(ctypes.Structure):
+        _fields_ = [(name, ctypes.c_size_t) for name in "arena a b mapped c d e f g h".split()]
+    libc = ctypes.CDLL(None)
+    if not hasattr(libc, "mallinfo2"):
+        return 1
+    libc.mallinfo2.restype = Info
+    before = libc.mallinfo2().mapped
+    mapped_blocks.kept = bytes(30 * 2**20)  # It is mapped, unless glibc's threshold has been raised.
+    return libc.mallinfo2().mapped - before
+
+def state():
+    generators = random.getstate(), pickle.dumps(np.random.get_state()), torch.get_rng_state().tolist()
+    return generators, torch.get_num_threads(), gc.get_threshold(), gc.isenabled(), gc.get_freeze_count(), [*sys.path]
+
+before = state()
+from foliogym import allocate, audit, backtest, load_market, load_run, train, tune
+assert mapped_blocks() == 1
+os.chdir(os.environ["FOLDER"])
+market = load_market("synthetic:trend:assets=4,bars=800")
+train(market, reward="my.py:calm", steps=1, seeds=2, lanes=8, out="run")
+train(market, network="flat", steps=1, lanes=128, epochs=1)
+policies = [load_run("run"), "eg", "corn", "qd:steps=2", "hedge-net:epochs=1", "random", "td3:steps=1"]
+backtest(market, policies).save("result")
+allocate(market, "run"), audit(market, "eg", cuts=2), tune(market, "eg", {"eta": "0.1..1"}, trials=1, batch=1)
+print([now == then for now, then in zip(state(), before)])
+"""
+    assert python(code, FOLDER=str(tmp_path)) == f"{[True] * 6}\n"

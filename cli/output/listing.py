@@ -8,6 +8,7 @@ from rich.table import Table
 
 from ...agents import POLICIES
 from ...agents.registry import GROUPS
+from ...core.errors import PluginError
 from ...core.plugins import Registry
 from ...core.settings import PPOSettings, describe_settings, options_of
 from ...envs import REWARDS
@@ -50,7 +51,11 @@ def _groups() -> dict[str, str]:
 def _described(registry: Registry) -> dict[str, str]:
     texts = {}
     for name in registry.names():
-        code = registry.load(name)
+        try:
+            code = registry.load(name)
+        except PluginError as error:  # One broken package must not hide all other names.
+            texts[name] = error.message
+            continue
         summary = " ".join((inspect.getdoc(code) or "").partition("\n\n")[0].split())
         texts[name] = "\n".join([summary, *_settings_of(code)])
     return texts

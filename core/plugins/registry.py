@@ -4,6 +4,7 @@ import hashlib
 import importlib.util
 import os
 import pkgutil
+import random
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
@@ -36,7 +37,10 @@ class Registry:
 
     def load(self, name: str) -> Any:
         if name in self.built_in:
-            return pkgutil.resolve_name(self.built_in[name])
+            state = random.getstate()  # Stable-Baselines3 imports rich, which draws a random number.
+            code = pkgutil.resolve_name(self.built_in[name])
+            random.setstate(state)
+            return code
         for entry in installed(self._group).select(name=name):
             with plugin_errors(self.kind, name):
                 return entry.load()

@@ -3,11 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from samples import ragged, random_prices
 from scipy.optimize import minimize
 from share_count import count_shares
 
 from foliogym.core import SettingError
+from foliogym.core.settings import Terms
+from foliogym.envs.simulator.costs import read_costs
 from foliogym.evaluation import backtest
 from foliogym.markets import load_market
 
@@ -209,3 +212,9 @@ def test_settling_in_pieces_changes_nothing(ragged_market, terms, monkeypatch):
     pd.testing.assert_frame_equal(
         backtest(ragged_market, policies, **terms).metrics, whole.metrics, atol=1e-12, rtol=0
     )
+
+
+def test_the_costs_of_orders_add_up_to_what_the_ledger_charges(market):
+    costs = read_costs(Terms(cost_bps={"A0": 100, "*": 10}), market, 0, torch.device("cpu"))
+    traded = torch.tensor([0.5, 0.25, 0, 0, 0.1], dtype=torch.float64)
+    assert float(costs.total(traded)) == pytest.approx(0.005 + 0.00035) == float(costs.by_asset(traded).sum())
