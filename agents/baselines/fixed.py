@@ -21,7 +21,7 @@ from ..policy import Plan, Policy
 
 @settings
 class Equal(Policy):
-    """Equal weights on all listed assets, restored at each rebalance."""
+    """Equal weights (1/N) on all listed assets, restored at each rebalance."""
 
     def plan(self, scenario: Scenario) -> Plan:
         return Plan(equal_weights(scenario.market.investable[scenario.days]))
@@ -29,10 +29,10 @@ class Equal(Policy):
 
 @settings
 class Hold(Policy):
-    """Buy equal weights on the first day, and never trade again."""
+    """Buy and hold: equal weights on the first day, and no trades after it."""
 
     def history(self, market: Market) -> int:
-        """Wait for assets that open a little late, after a holiday or at a month's end. Later ones are new listings."""
+        """Wait for assets that start a few bars late, as after a holiday. Later ones are new listings."""
         firsts = [0]
         for priced in market.tradable.T[~market.tradable[0]]:
             rows = np.flatnonzero(priced)[:2]
@@ -54,7 +54,7 @@ class Fixed(Policy):
     """The weights given, as in fixed:SPY=0.6,AGG=0.4, restored at each rebalance."""
 
     weights: Annotated[dict[str, float], WEIGHT.validator()] = field(default_factory=dict)
-    """Weight by asset."""
+    """Weight by asset, as a fraction of wealth."""
 
     has_typed_weights = True  # pyright: ignore[reportAssignmentType, reportIncompatibleMethodOverride]
 
@@ -81,10 +81,10 @@ class Fixed(Policy):
 
 @settings
 class Random(Policy):
-    """Fresh uniform weights at each rebalance, scaled to sum to 1."""
+    """New uniform random weights at each rebalance, scaled to sum to 1."""
 
     seed: Annotated[int | None, Field(ge=0)] = None
-    """Default: the backtest's seed."""
+    """Random seed. Default: the backtest's seed."""
 
     def plan(self, scenario: Scenario) -> Plan:
         market, seed = scenario.market, scenario.seed if self.seed is None else self.seed

@@ -1,4 +1,4 @@
-"""The long-only portfolio of least variance."""
+"""The long-only minimum-variance portfolio."""
 
 import numpy as np
 import pandas as pd
@@ -9,14 +9,17 @@ from ...envs import Scenario
 from ..policy import Plan, Trailing
 from ..solvers.simplex import minimise_quadratic
 
-# Makes the answer unique with more assets than days, or with twins, and moves it by about this share.
+# Makes the solution unique when the covariance is singular, and moves it by about this fraction.
 _RIDGE = 1e-9
 _FEW = 32
 
 
 @settings
 class MinVariance(Trailing):
-    """Long-only minimum variance, from the sample covariance of a trailing window."""
+    """Long-only minimum variance, from the sample covariance of a trailing window.
+
+    Markowitz (1952).
+    """
 
     def plan(self, scenario: Scenario) -> Plan:
         market, lookback = scenario.market, self.history(scenario.market)
@@ -35,7 +38,7 @@ class MinVariance(Trailing):
 
 
 def _improve(weights: np.ndarray, window: np.ndarray, eligible: np.ndarray, scale: float) -> None:
-    """Move `weights` to the minimum. It holds few assets, so only those that may gain join the problem."""
+    """Minimise in place. The solution is sparse, so only assets that lower the variance are added."""
     weights *= eligible
     chosen = eligible.copy() if len(weights) <= _FEW else weights > 0
     chosen[eligible.argmax()] = True

@@ -1,4 +1,4 @@
-"""The best policy for a synthetic market, before costs."""
+"""The growth-optimal policy for a synthetic market, before costs."""
 
 import numpy as np
 
@@ -11,7 +11,10 @@ from ..solvers.simplex import minimise_quadratic
 
 @settings
 class Oracle(Policy):
-    """For synthetic markets: knows their parameters, sees only past prices, and maximises expected growth."""
+    """For synthetic markets: maximises expected log growth from the true parameters and past prices.
+
+    The Kelly (1956) criterion, in its mean-variance approximation.
+    """
 
     process: str | None = None
     """Assume this process, with its default parameters. Default: the data's own."""
@@ -20,27 +23,21 @@ class Oracle(Policy):
         from ...markets.datasets.synthetic import process_of, read_process
 
         market, days, lag = scenario.market, scenario.days, scenario.terms.lag
-        process = (
-            read_process(f"{self.process}:assets={len(market.assets)}")
-            if self.process
-            else process_of(market)
-        )
+        assets = len(market.assets)
+        process = read_process(f"{self.process}:assets={assets}") if self.process else process_of(market)
         if process is None:
             raise SettingError(
                 "The oracle needs all assets of a synthetic market, such as --data synthetic:trend."
             )
-        # The mean share of today's signal that is left on the bars for which the trade is held.
+        # The mean fraction of today's signal that is left over the holding period.
         held = np.diff(days, prepend=days[0] - 1)
-        left = process.fading**lag * (1 - process.fading**held) / (1 - process.fading) / held
+        left = process.decay**lag * (1 - process.decay**held) / (1 - process.decay) / held
         means = process.drift + left[:, None] * process.signals(market.relatives - 1)[days]
 
         scale = process.variances.mean()
-        risk, weights, targets = (
-            np.diag(process.variances / scale),
-            np.zeros(len(market.assets)),
-            np.zeros(means.shape),
-        )
+        covariance = np.diag(process.variances / scale)
+        weights, targets = np.zeros(assets), np.zeros(means.shape)
         for decision, day in enumerate(days):
-            minimise_quadratic(risk, means[decision] / scale, market.investable[day], weights)
+            minimise_quadratic(covariance, means[decision] / scale, market.investable[day], weights)
             targets[decision] = weights
         return Plan(targets)

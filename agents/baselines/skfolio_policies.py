@@ -8,7 +8,6 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
-import pydantic
 from pydantic import Field
 
 from ...core.errors import PluginError, SettingError, unknown
@@ -19,7 +18,7 @@ from ...features.characteristics import bars_in_month
 from ..policy import Plan, Trailing
 
 _NO_RISK = 1e-12
-_SOLVER_DUST = 1e-6
+_SOLVER_NOISE = 1e-6
 _NEED_HOLDINGS = ("max_turnover", "transaction_costs", "previous_weights")
 
 
@@ -34,7 +33,7 @@ def is_optimiser(thing: Any) -> bool:
 class Rolling(Trailing):
     refit: Annotated[int | None, Field(ge=1)] = None
     """Bars between fits. Default: a month's with --rebalance daily, else each decision."""
-    parameters: dict[str, Any] = pydantic.Field(default_factory=dict)
+    parameters: dict[str, Any] = Field(default_factory=dict)
 
     @classmethod
     def from_settings(cls, values: Mapping[str, Any]) -> Self:
@@ -52,7 +51,7 @@ class Rolling(Trailing):
         from sklearn.base import clone
 
         template = self.template()
-        template = _named(template) if isinstance(template, str) else template
+        template = _optimiser_class(template) if isinstance(template, str) else template
         if not is_optimiser(template):
             raise SettingError(f"{template!r} is not one of skfolio's optimisers.")
         try:
@@ -64,7 +63,7 @@ class Rolling(Trailing):
         defaults = estimator.get_params()
         for name in self.parameters.keys() - defaults.keys():
             raise unknown(f"setting of {type(estimator).__name__}", name, ["lookback", "refit", *defaults])
-        values = {name: _like(defaults[name], name, value) for name, value in self.parameters.items()}
+        values = {name: _parse_enum(defaults[name], name, value) for name, value in self.parameters.items()}
         for name, value in estimator.set_params(**values).get_params().items():
             if name.rpartition("__")[2] in _NEED_HOLDINGS and value is not None and np.any(value != 0):
                 raise SettingError(
@@ -77,32 +76,17 @@ class Rolling(Trailing):
         market, lookback, estimator = scenario.market, self.history(scenario.market), self.estimator()
         eligible = market.risk_is_known(lookback)
         rows, latest = np.unique(self._last_fits(scenario, eligible)[scenario.days], return_inverse=True)
-        tracks = (
-            getattr(estimator, "max_tracking_error", None) is not None
-            or "Tracker" in type(estimator).__name__
-        )
         targets = np.zeros((len(rows), len(market.assets)))
         with progress(type(estimator).__name__, len(rows)) as advance:
             for fit, row in enumerate(rows):
                 if eligible[row].any():
                     days = slice(row - lookback + 1, row + 1)
-                    returns = pd.DataFrame(
-                        market.relatives[days] - 1, market.dates[days], list(market.assets)
-                    )
-                    # An asset with no risk has no correlations, on which most optimisers fail.
-                    risky = eligible[row] & (returns.to_numpy().std(axis=0) > _NO_RISK)
-                    if risky.any():
-                        benchmark = (
-                            pd.Series(scenario.benchmark.history[days], returns.index) if tracks else None
-                        )
-                        targets[fit, risky] = _weights(
-                            estimator, returns.filter(returns.columns[risky]), benchmark, market.day(row)
-                        )
+                    targets[fit] = _fit_weights(estimator, scenario, days, eligible[row])
                 advance(1)
         return Plan(targets[latest])
 
     def _last_fits(self, scenario: Scenario, eligible: np.ndarray) -> np.ndarray:
-        """For each row, that of the latest fit. They count from the data's start, so no window moves them."""
+        """The row of the latest fit at each row. Fits count from the data's start, whatever the window."""
         monthly = bars_in_month(scenario.market)
         spacing = self.refit or (monthly if scenario.terms.rebalance in ("daily", 1) else 1)
         rows = np.arange(len(eligible))
@@ -113,7 +97,10 @@ class Rolling(Trailing):
 
 @settings
 class HRP(Rolling):
-    """Hierarchical risk parity, by skfolio. Other settings go to its HierarchicalRiskParity."""
+    """Hierarchical risk parity, by skfolio; other settings go to its HierarchicalRiskParity.
+
+    López de Prado (2016).
+    """
 
     def template(self) -> Any:
         return "HierarchicalRiskParity"
@@ -130,7 +117,7 @@ class Skfolio(Rolling):
         return self.optimiser
 
 
-def _named(name: str) -> type:
+def _optimiser_class(name: str) -> type:
     module = importlib.import_module("skfolio.optimization")
     known = {key: cls for key, cls in vars(module).items() if is_optimiser(cls) and "Base" not in key}
     if name not in known:
@@ -138,7 +125,7 @@ def _named(name: str) -> type:
     return known[name]
 
 
-def _like(default: Any, name: str, value: Any) -> Any:
+def _parse_enum(default: Any, name: str, value: Any) -> Any:
     """The value, or the member that it names if the parameter is an enumeration."""
     if not (isinstance(default, enum.Enum) and isinstance(value, str)) or isinstance(value, enum.Enum):
         return value
@@ -148,15 +135,24 @@ def _like(default: Any, name: str, value: Any) -> Any:
     return members[value.lower()]
 
 
-def _weights(estimator: Any, returns: pd.DataFrame, benchmark: pd.Series | None, day: str) -> np.ndarray:
-    if returns.shape[1] == 1:
-        return np.ones(1)
+def _fit_weights(estimator: Any, scenario: Scenario, days: slice, eligible: np.ndarray) -> np.ndarray:
+    """Weights for all of the market's assets, from one fit on `days`."""
+    market, name, day = scenario.market, type(estimator).__name__, scenario.market.day(days.stop - 1)
+    returns = pd.DataFrame(market.relatives[days] - 1, market.dates[days], list(market.assets))
+    # An asset with no risk has no correlations, on which most optimisers fail.
+    risky = eligible & (returns.to_numpy().std(axis=0) > _NO_RISK)
+    weights = risky.astype(float)
+    if risky.sum() < 2:
+        return weights
+    tracks = getattr(estimator, "max_tracking_error", None) is not None or "Tracker" in name
+    benchmark = pd.Series(scenario.benchmark.history[days], returns.index) if tracks else None
     try:
-        weights = estimator.fit(returns, benchmark).weights_
+        fitted = estimator.fit(returns.filter(returns.columns[risky]), benchmark).weights_
     except Exception as error:
         reason = " ".join(str(error).split())
-        raise PluginError(f"skfolio's {type(estimator).__name__} failed on {day}: {reason}") from error
-    if np.ndim(weights) != 1:
-        raise PluginError(f"skfolio's {type(estimator).__name__} did not give one portfolio on {day}.")
-    # Dust would count as a choice, and take a cap's excess.
-    return np.where(np.abs(weights) < _SOLVER_DUST, 0, weights)
+        raise PluginError(f"skfolio's {name} failed on {day}: {reason}") from error
+    if np.ndim(fitted) != 1:
+        raise PluginError(f"skfolio's {name} did not give one portfolio on {day}.")
+    # Solver noise would count as a position, and receive weight that a cap redistributes.
+    weights[risky] = np.where(np.abs(fitted) < _SOLVER_NOISE, 0, fitted)
+    return weights

@@ -15,8 +15,8 @@ from ...features.characteristics import month_starts
 from ...features.panels import read_panel
 from ...markets import Market
 from ..policy import Policy
-from .inputs import Encoding, observed
-from .learning import Months, learn
+from .inputs import Encoding, load_characteristics
+from .learning import Months, train_network
 from .portfolio import HedgePortfolio, history_needed, realised_returns
 from .settings import HedgeSettings
 
@@ -35,7 +35,26 @@ _PUBLISHED = {
 
 @settings
 class HedgeNet(HedgeSettings, Policy):
-    """A dollar-neutral book, traded monthly, from a network that ranks assets by their characteristics."""
+    """A dollar-neutral long-short portfolio, rebalanced monthly, from a network on characteristics.
+
+    The method follows Connor McDowall's study of a hedge-portfolio loss. The defaults differ from the study's
+    settings, which `preset=published` restores.
+
+    Args:
+        panel: A file or DataFrame of characteristics by date and asset. Default: compute them from prices.
+        inputs: The characteristics to use. Default: all.
+        layers: Widths of the hidden layers.
+        loss: `hedge` (minus the long-short return), `mse`, or `literal` (the study's).
+        book: Weights in proportion to the `prediction`, or equal in the top and bottom `terciles`.
+        leg: Size of each leg, as a fraction of wealth.
+        **options: The other fields of `HedgeSettings`, which `foliogym list policies` describes.
+
+    >>> import foliogym
+    >>> net = HedgeNet(layers=(4,), epochs=1)
+    >>> result = foliogym.backtest("synthetic:noise:assets=6,bars=560", {"net": net}, start="2002-01")
+    >>> result.policies["net"].forecasts(result.scenario).columns.tolist()
+    ['predicted', 'realised']
+    """
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"published": _PUBLISHED}
 
@@ -51,22 +70,21 @@ class HedgeNet(HedgeSettings, Policy):
         market = scenario.market
         rows = month_starts(market, scenario.first, scenario.last + 1 - scenario.terms.lag)
         _require_months(len(rows) - 1)
-        table = observed(self, market, rows[:-1])
+        table = load_characteristics(self, market, rows[:-1])
         table = table[table.groupby(level="date").transform("size").to_numpy() > 1]
         _require_months(len(table.index.unique("date")))
         returns = realised_returns(scenario, rows).reindex(table.index)
 
         encoding = Encoding.fitted(self, table, returns)
-        size = 4 * weights_in([encoding.width, *self.layers]) + len(table) * self.validation * max(
-            self.layers, default=1
-        )
+        activations = len(table) * self.validation * max(self.layers, default=1)
+        size = 4 * weights_in([encoding.width, *self.layers]) + activations
         require_memory(size, "hedge-net", "Give it narrower layers.")
         if self.clean_target:
             months = returns.groupby(level="date")
             returns = returns.clip(months.transform("quantile", 0.01), months.transform("quantile", 0.99))
             returns -= returns.groupby(level="date").transform("mean")
         with seeded(scenario.seed, scenario.device):
-            network, curve = learn(self, Months.packed(encoding(table), returns, scenario.device))
+            network, curve = train_network(self, Months.packed(encoding(table), returns, scenario.device))
         best = int(curve["validation"].argmin())
         logger.info(
             "hedge-net: %s rows of %d inputs. Kept epoch %s of %d, with loss %.3g in training and %.3g in validation.",

@@ -1,4 +1,4 @@
-"""From characteristics to a network's inputs. Each month is scaled on its own, so none sees a later one."""
+"""Network inputs from characteristics. Scaling is cross-sectional, so it cannot look ahead."""
 
 from dataclasses import dataclass
 
@@ -12,11 +12,11 @@ from ...features.panels import as_known, monthly_ranks, read_panel
 from ...markets import Market
 from .settings import HedgeSettings, InputScaling
 
-_RAREST_VALUE = 0.1
-_RAREST_CATEGORY = 0.005
+_MIN_COVERAGE = 0.1
+_MIN_CATEGORY_SHARE = 0.005
 
 
-def observed(settings: HedgeSettings, market: Market, rows: np.ndarray) -> pd.DataFrame:
+def load_characteristics(settings: HedgeSettings, market: Market, rows: np.ndarray) -> pd.DataFrame:
     """The characteristics that are known at the close of `rows`, by date and asset."""
     if settings.panel is None:
         table = characteristics(market, rows)
@@ -31,7 +31,7 @@ def observed(settings: HedgeSettings, market: Market, rows: np.ndarray) -> pd.Da
 
 @dataclass(frozen=True)
 class Encoding:
-    """The columns that training chose."""
+    """The input columns chosen in training, and how they are scaled or one-hot encoded."""
 
     numbers: list[str]
     categories: dict[str, list[str]]
@@ -42,15 +42,15 @@ class Encoding:
     def fitted(cls, settings: HedgeSettings, table: pd.DataFrame, returns: pd.Series) -> "Encoding":
         if settings.panel is not None:  # What is computed from the prices cannot look ahead.
             table = table[safe_columns(table, returns, settings.leak_limit)]
-        # The network could not learn what to make of a column that training hardly saw.
-        table = table.loc[:, table.notna().mean() >= _RAREST_VALUE]
+        # A column that is mostly missing in training would get untrained weights.
+        table = table.loc[:, table.notna().mean() >= _MIN_COVERAGE]
         numbers, categories = list(table.select_dtypes("number").columns), {}
         for name in table.columns.difference(numbers):
             values = table[name].dropna().astype(str)
             if name not in (settings.categorical or ()):
-                _refuse_spoilt_numbers(name, values)
+                _refuse_mixed_types(name, values)
             shares = values.value_counts(normalize=True)
-            if common := sorted(shares.index[shares >= _RAREST_CATEGORY]):
+            if common := sorted(shares.index[shares >= _MIN_CATEGORY_SHARE]):
                 categories[name] = common
         if not numbers and not categories:
             raise DataError("No characteristic is left for hedge-net to learn from.")
@@ -71,14 +71,14 @@ class Encoding:
             numbers = numbers.fillna(numbers.groupby(level="date").transform("median"))
             months = numbers.groupby(level="date")
             numbers = (numbers - months.transform("mean")) / (months.transform("std") + 1e-12)
-        flags = [
+        one_hot = [
             table[name].astype(str).to_numpy()[:, None] == np.array(common, dtype=object)
             for name, common in self.categories.items()
         ]
-        return np.hstack([numbers.fillna(0).to_numpy(float), *flags])
+        return np.hstack([numbers.fillna(0).to_numpy(float), *one_hot])
 
 
-def _refuse_spoilt_numbers(name: str, values: pd.Series) -> None:
+def _refuse_mixed_types(name: str, values: pd.Series) -> None:
     """One stray word makes a column of numbers text, and it would then pass for rare categories."""
     numbers = pd.to_numeric(values, errors="coerce")
     if (numbers % 1 > 0).mean() > 0.5:

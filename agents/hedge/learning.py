@@ -48,8 +48,8 @@ def make_network(settings: HedgeSettings, inputs: int) -> nn.Sequential:
     return nn.Sequential(*parts, nn.Linear(widths[-1], 1), *bound, nn.Flatten(-2))
 
 
-def learn(settings: HedgeSettings, months: Months) -> tuple[nn.Sequential, pd.DataFrame]:
-    """The network at its best epoch, and both losses by epoch. The device is read once an epoch."""
+def train_network(settings: HedgeSettings, months: Months) -> tuple[nn.Sequential, pd.DataFrame]:
+    """The network at its best epoch, and both losses by epoch. It syncs with the device once an epoch."""
     count = len(months.inputs)
     cut = min(max(round(count * (1 - settings.validation)), 1), count - 1)
     training, validation = months.at(slice(cut)), months.at(slice(cut, None))

@@ -15,10 +15,10 @@ def mse(predictions: Tensor, returns: Tensor, present: Tensor) -> Tensor:
 
 
 def hedge(predictions: Tensor, returns: Tensor, present: Tensor, *, diversify: bool) -> Tensor:
-    """Minus the mean return of a book that is a dollar long and a dollar short, weighted by prediction.
+    """Minus the mean return of a dollar-neutral portfolio that is weighted by prediction.
 
-    That return is highest with all on the two most extreme assets. `diversify` divides it by the book's
-    concentration, which is 1 for weights of one size. The best weights then follow the expected returns.
+    That return is highest with all weight on the two most extreme assets. `diversify` divides it by the
+    concentration, which is 1 for weights of equal size. The optimal weights then follow expected returns.
     """
     count = present.sum(-1, keepdim=True)
     tilts = (predictions - (predictions * present).sum(-1, keepdim=True) / count) * present
@@ -27,12 +27,11 @@ def hedge(predictions: Tensor, returns: Tensor, present: Tensor, *, diversify: b
 
 
 def literal(predictions: Tensor, returns: Tensor, present: Tensor) -> Tensor:
-    """The study's: minus the predicted return of weights p / sum(p). Realised returns never enter it."""
+    """McDowall's loss: minus the predicted return of weights p / sum(p). It ignores realised returns."""
     predictions = predictions * present
     return -(predictions.square().sum(-1) / predictions.sum(-1)).mean()
 
 
 def loss_function(settings: HedgeSettings) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
-    return {"mse": mse, "hedge": partial(hedge, diversify=settings.diversify), "literal": literal}[
-        settings.loss
-    ]
+    losses = {"mse": mse, "hedge": partial(hedge, diversify=settings.diversify), "literal": literal}
+    return losses[settings.loss]

@@ -18,11 +18,11 @@ from ...envs import Scenario
 from ...features.characteristics import bars_in_month, month_starts
 from ...markets import Market
 from ..policy import LearningCurve, Plan, Policy
-from .inputs import Encoding, observed
+from .inputs import Encoding, load_characteristics
 from .learning import curve_table, make_network
 from .settings import HedgeSettings, Weighting
 
-_NO_VIEW = 1e-12
+_TIE = 1e-12
 
 
 class _Record(BaseModel):
@@ -36,7 +36,7 @@ def history_needed(settings: HedgeSettings, market: Market) -> int:
 
 
 def realised_returns(scenario: Scenario, rows: np.ndarray) -> pd.Series:
-    """By date and asset: the return over cash from the trade decided on each row to that on the next."""
+    """By date and asset: the excess return from the trade decided on each row to that on the next."""
     market, trades = scenario.market, rows + scenario.terms.lag
     prices, cash = market.prices[trades], scenario.cash_index[trades, None]
     with np.errstate(invalid="ignore"):  # After a total loss there is no return.
@@ -48,21 +48,21 @@ def realised_returns(scenario: Scenario, rows: np.ndarray) -> pd.Series:
 
 
 def neutral_book(predictions: np.ndarray, book: Weighting) -> np.ndarray:
-    """Legs of 1 and -1 from one month's predictions, or no position if they do not differ."""
+    """Dollar-neutral weights, with legs of 1 and -1, from a month's predictions; zero if they all tie."""
     if book == "terciles":
         ordered, third = np.sort(predictions), max(len(predictions) // 3, 1)
         tilts = (predictions >= ordered[-third]).astype(float) - (predictions <= ordered[third - 1])
     else:
         tilts = predictions - predictions.mean()
     long, short = np.maximum(tilts, 0), np.maximum(-tilts, 0)
-    if not (long.any() and short.any()) or np.ptp(predictions) <= _NO_VIEW * np.abs(predictions).max():
+    if not (long.any() and short.any()) or np.ptp(predictions) <= _TIE * np.abs(predictions).max():
         return np.zeros(len(tilts))
     return long / long.sum() - short / short.sum()
 
 
 @dataclass(frozen=True, eq=False)
 class HedgePortfolio(Policy):
-    """Trades on entry and at each month's first decision."""
+    """A trained hedge-net, which trades on entry and at each month's first decision."""
 
     settings: HedgeSettings
     encoding: Encoding
@@ -94,21 +94,18 @@ class HedgePortfolio(Policy):
         """`predicted` and `realised` returns by date and asset. The last month has no realised return yet."""
         rows = self._decision_rows(scenario)
         predicted = self._predict(scenario, rows)
-        return pd.DataFrame(
-            {"predicted": predicted, "realised": realised_returns(scenario, rows).reindex(predicted.index)}
-        )
+        realised = realised_returns(scenario, rows).reindex(predicted.index)
+        return pd.DataFrame({"predicted": predicted, "realised": realised})
 
     def learning_curve(self) -> LearningCurve:
         return LearningCurve(self.curve.rename_axis("Epoch"), int(self.curve.validation.argmin()), "Loss")
 
     def _decision_rows(self, scenario: Scenario) -> np.ndarray:
-        days = scenario.days
-        return np.unique(
-            days[np.searchsorted(days, month_starts(scenario.market, scenario.first, days[-1] + 1))]
-        )
+        starts = month_starts(scenario.market, scenario.first, scenario.days[-1] + 1)
+        return np.unique(scenario.days[np.searchsorted(scenario.days, starts)])
 
     def _predict(self, scenario: Scenario, rows: np.ndarray) -> pd.Series:
-        table = observed(self.settings, scenario.market, rows)
+        table = load_characteristics(self.settings, scenario.market, rows)
         # In float32, a month's rounding would depend on how many months are predicted with it.
         network = copy.deepcopy(self.network).to(scenario.device, torch.float64)
         inputs = torch.tensor(self.encoding(table), device=scenario.device)
@@ -129,8 +126,7 @@ class HedgePortfolio(Policy):
 
     @classmethod
     def from_record(cls, record: dict[str, Any], tensors: dict[str, Tensor], plugins: object) -> Self:
-        settings, checked = build(HedgeSettings, record["settings"]), _Record.model_validate(record)
-        encoding = checked.encoding
+        settings, encoding = build(HedgeSettings, record["settings"]), _Record.model_validate(record).encoding
         with seeded(0, torch.device("cpu")):
             network = make_network(settings, encoding.width)
         network.load_state_dict(tensors)

@@ -31,7 +31,7 @@ InputScaling = Literal["ranks", "standard"]
 
 @settings
 class HedgeSettings:
-    """The inputs, the network, its training and the book."""
+    """The inputs, the network, its training and the portfolio construction."""
 
     panel: Source = None
     """File with date, asset and characteristics. Default: compute them from prices."""
@@ -40,20 +40,20 @@ class HedgeSettings:
     categorical: Columns | None = None
     """Columns of numbers that are categories, such as industry codes."""
     leak_limit: Annotated[float, Field(gt=0, le=0.9)] = LEAK_LIMIT
-    """A panel's column with a higher rank correlation to the target is left out."""
+    """A panel's column with a higher rank correlation to the target is dropped as leakage."""
     scaling: InputScaling = "ranks"
-    """Within each month: ranks, or standard scores."""
+    """Cross-sectional scaling within each month: ranks, or standard (z-scores)."""
     clean_target: bool = True
-    """Learn from returns less the month's mean, clipped at 1% and 99%."""
+    """Winsorise each month's target returns at 1% and 99%, and demean them."""
 
     layers: Layers = (32, 64, 128)
     """Widths of the hidden layers, as in 32-64-128."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.5
-    """Dropout after the first layer."""
+    """Dropout rate after the first layer."""
     loss: Loss = "hedge"
-    """hedge: minus the book's return. mse. literal: the study's, which is unsound."""
+    """hedge: minus the long-short return. mse. literal: the study's, which is unsound."""
     diversify: bool = True
-    """In the hedge loss, divide the book's return by its concentration."""
+    """In the hedge loss, divide the return by the portfolio's concentration."""
     optimiser: Literal["adam", "sgd"] = "adam"
     """adam or sgd."""
     learning_rate: Annotated[float, Field(gt=0)] = 1e-3
@@ -63,16 +63,16 @@ class HedgeSettings:
     batch_rows: Annotated[int | None, Field(ge=2)] = None
     """Use minibatches of this many rows from any months instead."""
     epochs: Annotated[int, Field(ge=1)] = 30
-    """Most passes over the training months."""
+    """Maximum number of passes over the training months."""
     patience: Annotated[int, Field(ge=1)] = 5
-    """Stop after this many epochs with no better validation loss."""
+    """Early stopping: epochs to wait for a lower validation loss."""
     validation: Annotated[float, Field(gt=0, le=0.9)] = 0.2
-    """Last share of the months, which picks the epoch."""
+    """Last fraction of the months, held out to choose the epoch."""
 
     book: Weighting = "prediction"
     """Weights in proportion to the prediction, or equal in the outer terciles."""
     leg: Annotated[float, Field(gt=0, le=5)] = 1.0
-    """Size of the long leg, and of the short one, as a share of wealth."""
+    """Size of the long leg, and of the short one, as a fraction of wealth."""
 
     def __post_init__(self) -> None:
         if self.batch_rows is not None and self.loss == "hedge":

@@ -1,4 +1,4 @@
-"""What online strategies assume about an asset on the days when it could not be held."""
+"""Imputed returns for the bars on which an asset is not listed."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from ...markets import Market
 
 
 def filled_relatives(market: Market) -> np.ndarray:
-    """The relatives, with an absent asset earning the mean of the others: it has neither merit nor blame."""
+    """Price relatives in which an unlisted asset gets the mean return of the others."""
     if market.complete:
         return market.relatives
     relatives, held = market.relatives.copy(), market.listed[:-1]

@@ -1,4 +1,4 @@
-"""Anticor: move wealth from recent winners to the losers whose returns have followed theirs."""
+"""Anticor: mean reversion from the lagged cross-correlation of returns."""
 
 from collections.abc import Iterator
 from typing import Annotated
@@ -13,38 +13,44 @@ from ...envs import Scenario
 from ..policy import Plan, Policy
 from .absent import filled_relatives
 
-# Means that tie, constant columns and zero correlations are so only up to rounding.
+# Tolerance for tied means, constant columns and zero correlations.
 _ROUNDING = 1e-12
 _PAIRS_PER_BLOCK = 2**22
 
 
 @settings
 class Anticor(Policy):
-    """Anticor experts, mixed by wealth: shift weight from winners to the losers that lag them."""
+    """Anticor experts, weighted by wealth: shift weight from winners to the losers that lag them.
+
+    Borodin, El-Yaniv and Gogan (2004).
+    """
 
     window: Annotated[int, Field(ge=2, le=1000)] = 30
     """Experts use windows of 2 to this many bars."""
 
     def plan(self, scenario: Scenario) -> Plan:
         portfolios, log_wealth = np.empty(scenario.market.relatives.shape), np.zeros(self.window - 1)
-        for days, advice, earned in _run_experts("anticor", scenario, self.window, drift=False):
-            portfolios[days] = _mixed(advice, _by_wealth(earned, log_wealth))
+        for days, weights, earned in _run_experts("anticor", scenario, self.window, drift=False):
+            portfolios[days] = _mix(weights, _wealth_shares(earned, log_wealth))
         return Plan(portfolios[scenario.days])
 
 
 @settings
 class Anticor2(Anticor):
-    """Anticor on Anticor: a second grid of experts trades the first grid's as if they were assets."""
+    """Anticor on Anticor: a second grid of experts trades the first grid's as if they were assets.
+
+    ANTICOR(ANTICOR) of Borodin, El-Yaniv and Gogan (2004).
+    """
 
     def plan(self, scenario: Scenario) -> Plan:
         portfolios, log_wealth = np.empty(scenario.market.relatives.shape), np.zeros(self.window - 1)
         growth = np.ones((len(portfolios), self.window - 1))
         logs, listed = np.zeros(growth.shape), np.ones(growth.shape, dtype=bool)
         upper = np.zeros((self.window - 1, self.window - 1))
-        for days, advice, earned in _run_experts("anticor2", scenario, self.window, drift=True):
+        for days, weights, earned in _run_experts("anticor2", scenario, self.window, drift=True):
             growth[days], logs[days] = earned, np.log(earned)
-            upper_advice, upper_earned = _advance(upper, growth, logs, listed, days.start, days.stop, True)
-            portfolios[days] = _mixed(advice, _mixed(upper_advice, _by_wealth(upper_earned, log_wealth)))
+            upper_weights, upper_earned = _advance(upper, growth, logs, listed, days.start, days.stop, True)
+            portfolios[days] = _mix(weights, _mix(upper_weights, _wealth_shares(upper_earned, log_wealth)))
         return Plan(portfolios[scenario.days])
 
 
@@ -62,16 +68,16 @@ def _run_experts(
             advance(stop - start)
 
 
-def _by_wealth(earned: np.ndarray, log_wealth: np.ndarray) -> np.ndarray:
-    """Each day's shares of the experts' wealth. Brings `log_wealth` up to date."""
-    record = log_wealth + np.log(earned).cumsum(axis=0)
-    log_wealth[:] = record[-1]
-    wealth = np.exp(record - record.max(axis=1, keepdims=True))
+def _wealth_shares(earned: np.ndarray, log_wealth: np.ndarray) -> np.ndarray:
+    """Each expert's share of total wealth on each day. Updates `log_wealth` in place."""
+    history = log_wealth + np.log(earned).cumsum(axis=0)
+    log_wealth[:] = history[-1]
+    wealth = np.exp(history - history.max(axis=1, keepdims=True))
     return wealth / wealth.sum(axis=1, keepdims=True)
 
 
-def _mixed(advice: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    return (shares[:, None] @ advice)[:, 0]
+def _mix(weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return (shares[:, None] @ weights)[:, 0]
 
 
 @kernel
@@ -86,7 +92,7 @@ def _advance(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Step the experts' portfolios through some closes. Expert e has the window e + 2."""
     count, assets = experts.shape
-    advice, earned = np.empty((stop - start, count, assets)), np.ones((stop - start, count))
+    weights, earned = np.empty((stop - start, count, assets)), np.ones((stop - start, count))
     for t in range(start, stop):
         for e in range(count):
             portfolio, window, total = experts[e], e + 2, 0.0
@@ -101,15 +107,15 @@ def _advance(
             if t >= 2 * window:
                 _transfer(portfolio, logs[t - 2 * window + 1 : t + 1], listed[t])
             for i in range(assets):  # Numba takes seconds longer to compile an assignment to a slice.
-                advice[t - start, e, i] = portfolio[i]
-    return advice, earned
+                weights[t - start, e, i] = portfolio[i]
+    return weights, earned
 
 
 @kernel(fastmath={"reassoc"})
 def _transfer(portfolio: np.ndarray, logs: np.ndarray, listed: np.ndarray) -> None:
     """One Anticor step, on the log relatives of two windows."""
-    earlier, _ = _standardised(logs[: len(logs) // 2], listed)
-    later, means = _standardised(logs[len(logs) // 2 :], listed)
+    earlier, _ = _standardise(logs[: len(logs) // 2], listed)
+    later, means = _standardise(logs[len(logs) // 2 :], listed)
     correlations = earlier.T @ later
     reversal, moved = np.empty(len(portfolio)), np.zeros(len(portfolio))
     for i in range(len(portfolio)):
@@ -132,8 +138,8 @@ def _transfer(portfolio: np.ndarray, logs: np.ndarray, listed: np.ndarray) -> No
 
 
 @kernel
-def _standardised(logs: np.ndarray, listed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Columns with mean 0 and length 1, or all 0 if constant or not listed; and the means."""
+def _standardise(logs: np.ndarray, listed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Columns with mean 0 and unit norm, or all 0 if constant or not listed; and the means."""
     days, assets = logs.shape
     columns, means, scales = np.empty((days, assets)), np.zeros(assets), np.zeros(assets)
     for day in range(days):

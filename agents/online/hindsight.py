@@ -1,4 +1,4 @@
-"""Yardsticks that know the whole window in advance."""
+"""Hindsight benchmarks, which read the whole window in advance."""
 
 from typing import ClassVar
 
@@ -13,7 +13,7 @@ from ..solvers.log_optimal import Returns, log_optimal
 
 @settings
 class BestStock(Policy):
-    """In hindsight: everything in the one asset that gains most over the window."""
+    """In hindsight: buy and hold the asset with the highest return over the window."""
 
     hindsight: ClassVar[bool] = True
 
@@ -25,7 +25,10 @@ class BestStock(Policy):
 
 @settings
 class BCRP(Policy):
-    """In hindsight: the constant weights that gain most over the window, if restored each bar at no cost."""
+    """In hindsight: the best constant rebalanced portfolio over the window, before costs.
+
+    Cover (1991).
+    """
 
     hindsight: ClassVar[bool] = True
 
@@ -41,11 +44,11 @@ class BCRP(Policy):
 
 
 def _window(scenario: Scenario) -> tuple[np.ndarray, np.ndarray]:
-    """A row of ones and the relatives from the first trade on; and the assets that can be bought in that time."""
+    """A row of ones, then the price relatives from the first trade on; and which assets can be bought."""
     market, entry = scenario.market, scenario.first + scenario.terms.lag
     relatives, prices = market.relatives[entry:].copy(), market.prices[entry:]
     bought = np.maximum.accumulate(market.tradable[entry:-1])
-    if not market.complete:  # What is held across a long gap takes its move.
+    if not market.complete:  # A position held across a long gap earns the return over it.
         np.divide(
             prices[1:],
             prices[:-1],
@@ -57,5 +60,5 @@ def _window(scenario: Scenario) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _constant(weights: np.ndarray, scenario: Scenario) -> Plan:
-    """The share of an asset with no price waits in cash, as it did when the weights were chosen."""
+    """The weight of an asset with no price stays in cash, as the optimisation assumed."""
     return Plan(np.tile(weights.astype(float), (len(scenario.days), 1)))

@@ -1,4 +1,4 @@
-"""Follow the loser: strategies that bet on yesterday's moves being undone.
+"""Follow the loser: mean-reversion strategies.
 
 Row t of a kernel's result is the portfolio chosen at close t. Each step works on the assets listed then.
 """
@@ -20,26 +20,29 @@ _SAME = 1e-12
 
 @settings
 class PAMR(Policy):
-    """Passive-aggressive mean reversion: the nearest portfolio that would have earned at most epsilon today."""
+    """Passive-aggressive mean reversion: the nearest portfolio that would have earned at most epsilon.
+
+    Li, Zhao, Hoi and Gopalkrishnan (2012).
+    """
 
     epsilon: Annotated[float, Field(ge=0)] = 0.5
-    """The gross return above which it moves."""
+    """Threshold: the weights change when a bar's gross return (1 is flat) is above this."""
 
     @property
     def slack(self) -> float:
         return 0.0
 
     def plan(self, scenario: Scenario) -> Plan:
-        market = scenario.market
-        portfolios = _passive_aggressive(
-            filled_relatives(market), market.investable, self.epsilon, self.slack
-        )
-        return Plan(portfolios[scenario.days])
+        relatives, listed = filled_relatives(scenario.market), scenario.market.investable
+        return Plan(_passive_aggressive(relatives, listed, self.epsilon, -1.0, self.slack)[scenario.days])
 
 
 @settings
 class PAMR2(PAMR):
-    """PAMR with a softened step."""
+    """PAMR with a quadratic slack penalty, which shortens its step.
+
+    PAMR-2 of Li, Zhao, Hoi and Gopalkrishnan (2012).
+    """
 
     c: Annotated[float, Field(gt=0)] = 500.0
     """Aggressiveness: the larger, the closer to pamr."""
@@ -51,10 +54,13 @@ class PAMR2(PAMR):
 
 @settings
 class CWMR(Policy):
-    """Confidence-weighted mean reversion: like PAMR, but weights that it is unsure of move most."""
+    """Confidence-weighted mean reversion: like PAMR, but the weights with the most variance move most.
+
+    The standard-deviation form of Li, Hoi, Zhao and Gopalkrishnan (2013).
+    """
 
     epsilon: Annotated[float, Field(ge=0)] = 0.5
-    """The gross return above which it moves."""
+    """Threshold: the weights change when a bar's gross return (1 is flat) is above this."""
     phi: Annotated[float, Field(ge=0)] = 2.0
     """Confidence, in standard deviations."""
 
@@ -66,61 +72,57 @@ class CWMR(Policy):
 
 @settings
 class OLMAR(Policy):
-    """Moving-average reversion: buy what lies furthest below its average price."""
+    """Online moving-average reversion: buy the assets furthest below their moving average.
+
+    Li and Hoi (2012).
+    """
 
     window: Annotated[int, Field(ge=2)] = 5
-    """Prices in the average."""
+    """Length of the moving average, in bars."""
     epsilon: Annotated[float, Field(ge=0)] = 10.0
-    """The forecast gross return below which it moves."""
+    """Threshold: the weights change when the forecast gross return (1 is flat) is below this."""
 
     def plan(self, scenario: Scenario) -> Plan:
         market = scenario.market
         forecasts = _moving_average(filled_relatives(market), self.window)
-        return Plan(_follow(forecasts, market.investable, self.epsilon)[scenario.days])
+        return Plan(_passive_aggressive(forecasts, market.investable, self.epsilon, 1.0, 0.0)[scenario.days])
 
 
 @settings
 class OLMAR2(Policy):
-    """OLMAR with an exponential average."""
+    """OLMAR with an exponential moving average.
+
+    Li and Hoi (2012); this variant is in Li, Hoi, Sahoo and Liu (2015).
+    """
 
     alpha: Annotated[float, Field(gt=0, lt=1)] = 0.5
-    """Weight of the latest price in the average."""
+    """Smoothing factor: the weight of the latest price in the average."""
     epsilon: Annotated[float, Field(ge=0)] = 10.0
-    """The forecast gross return below which it moves."""
+    """Threshold: the weights change when the forecast gross return (1 is flat) is below this."""
 
     def plan(self, scenario: Scenario) -> Plan:
         market = scenario.market
         forecasts = _exponential_average(filled_relatives(market), self.alpha)
-        return Plan(_follow(forecasts, market.investable, self.epsilon)[scenario.days])
+        return Plan(_passive_aggressive(forecasts, market.investable, self.epsilon, 1.0, 0.0)[scenario.days])
 
 
 @kernel
 def _passive_aggressive(
-    relatives: np.ndarray, listed: np.ndarray, epsilon: float, slack: float
+    relatives: np.ndarray, listed: np.ndarray, epsilon: float, sign: float, slack: float
 ) -> np.ndarray:
-    portfolios, spread = np.zeros(relatives.shape), np.empty(relatives.shape[1])
+    """Step towards a gross return of at least `epsilon` (`sign` 1, OLMAR) or at most that (-1, PAMR)."""
+    portfolios, centred = np.zeros(relatives.shape), np.empty(relatives.shape[1])
     for t in range(len(relatives)):
         before = portfolios[max(t - 1, 0)]
-        squares = _centre(relatives[t], listed[t], spread)
-        step = max(_dot(before, relatives[t]) - epsilon, 0.0) / (squares + slack) if squares else 0.0
-        _move(before, -step, spread, listed[t], portfolios[t])
-    return portfolios
-
-
-@kernel
-def _follow(forecasts: np.ndarray, listed: np.ndarray, epsilon: float) -> np.ndarray:
-    portfolios, spread = np.zeros(forecasts.shape), np.empty(forecasts.shape[1])
-    for t in range(len(forecasts)):
-        before = portfolios[max(t - 1, 0)]
-        squares = _centre(forecasts[t], listed[t], spread)
-        step = max(epsilon - _dot(before, forecasts[t]), 0.0) / squares if squares else 0.0
-        _move(before, step, spread, listed[t], portfolios[t])
+        squares = _centre(relatives[t], listed[t], centred)
+        step = max(sign * (epsilon - _dot(before, relatives[t])), 0.0) / (squares + slack) if squares else 0.0
+        _project_step(before, sign * step, centred, listed[t], portfolios[t])
     return portfolios
 
 
 @kernel
 def _moving_average(relatives: np.ndarray, window: int) -> np.ndarray:
-    """The mean of the last prices over the latest. The published warm-up: nothing, then the last relative."""
+    """The moving average over the latest price. Warm-up follows OLPS: ones, then the last relative."""
     forecasts = np.ones(relatives.shape)
     for t in range(2, len(relatives)):
         if t > window:
@@ -150,7 +152,7 @@ def _confidence_weighted(relatives: np.ndarray, listed: np.ndarray, epsilon: flo
         for i in range(assets):
             variances[i] = (variances[i] or 1 / count**2) if listed[t, i] else 0.0
         if not _centre(x, listed[t], direction):
-            _move(before, 0.0, direction, listed[t], portfolios[t])
+            _project_step(before, 0.0, direction, listed[t], portfolios[t])
             continue
 
         centre, risk, spread = _dot(variances, x) / variances.sum(), 0.0, 0.0
@@ -162,7 +164,7 @@ def _confidence_weighted(relatives: np.ndarray, listed: np.ndarray, epsilon: flo
         a, b, c = spread * (spread + margin), 2 * room * (spread + margin / 2), room**2 - margin
         discriminant = b * b - 4 * a * c
         step = max((np.sqrt(discriminant) - b) / (2 * a), 0.0) if discriminant > 0 and a > 0 else 0.0
-        _move(before, -step, direction, listed[t], portfolios[t])
+        _project_step(before, -step, direction, listed[t], portfolios[t])
 
         pull = step * phi * risk
         deviation = 2 * risk / (pull + np.sqrt(pull**2 + 4 * risk))
@@ -192,8 +194,10 @@ def _centre(values: np.ndarray, listed: np.ndarray, centred: np.ndarray) -> floa
 
 
 @kernel
-def _move(start: np.ndarray, step: float, direction: np.ndarray, listed: np.ndarray, end: np.ndarray) -> None:
-    """Write the portfolio of listed assets that lies nearest to `start + step * direction`."""
+def _project_step(
+    start: np.ndarray, step: float, direction: np.ndarray, listed: np.ndarray, end: np.ndarray
+) -> None:
+    """Write to `end` the projection of `start + step * direction` onto the listed assets' simplex."""
     highest = -np.inf
     for i in range(len(start)):
         end[i] = start[i] + step * direction[i] if listed[i] else -np.inf

@@ -1,4 +1,4 @@
-"""Cover's universal portfolio, from a sample of the constant portfolios."""
+"""Cover's universal portfolio, by Monte Carlo sampling."""
 
 from typing import Annotated
 
@@ -20,12 +20,15 @@ _MOST_DAYS_IN_A_BLOCK = 1024  # Wealth is rescaled between blocks, and must not 
 
 @settings
 class UP(Policy):
-    """Universal portfolio: all constant portfolios, mixed by the wealth that each has made."""
+    """Universal portfolio: the wealth-weighted average of all constant rebalanced portfolios.
+
+    Cover (1991).
+    """
 
     samples: Annotated[int, Field(ge=1)] = 10_000
-    """Constant portfolios, drawn uniformly."""
+    """Number of constant rebalanced portfolios, drawn uniformly from the simplex."""
     seed: Annotated[int | None, Field(ge=0)] = None
-    """Default: the backtest's seed."""
+    """Random seed. Default: the backtest's seed."""
 
     def plan(self, scenario: Scenario) -> Plan:
         market, device = scenario.market, scenario.device
@@ -41,15 +44,15 @@ class UP(Policy):
                 # A sample's weights are its draws for the listed assets, over their sum.
                 sums = (draws @ listed[days][: 1 if market.complete else None].T).clamp_(min=1e-100)
                 growth = (draws @ returns[days].T).div_(sums).add_(1)
-                record = torch.cat([wealth, growth], 1).cumprod_(1)
-                portfolios[days] = (record[:, :-1] / sums).T @ draws * listed[days]
-                wealth = record[:, -1:] / record[:, -1].max()
+                history = torch.cat([wealth, growth], 1).cumprod_(1)
+                portfolios[days] = (history[:, :-1] / sums).T @ draws * listed[days]
+                wealth = history[:, -1:] / history[:, -1].max()
                 advance(growth.shape[1])
         portfolios /= portfolios.sum(1, keepdim=True).clamp(min=1e-300)
         return Plan(portfolios.cpu().numpy()[scenario.days])
 
     def _draws(self, scenario: Scenario) -> np.ndarray:
-        """Exponential draws, (assets, samples): scaled to sum to 1, any of them are uniform on their simplex."""
+        """Exponential draws, (assets, samples). Any subset, normalised, is uniform on its simplex."""
         assets, seed = scenario.market.assets, scenario.seed if self.seed is None else self.seed
         if self.samples * len(assets) > _MOST_DRAWS:
             raise SettingError(

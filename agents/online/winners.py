@@ -1,7 +1,7 @@
 """Follow the winner: exponentiated gradient and the online Newton step.
 
-Row t of a kernel's result is the portfolio chosen at close t. An asset that is not listed is taken to
-have earned what the portfolio did, so it has neither merit nor blame when it arrives.
+Row t of a kernel's result is the portfolio chosen at close t. An unlisted asset gets the portfolio's
+return, so it starts with a neutral score when it lists.
 """
 
 from typing import Annotated
@@ -18,7 +18,10 @@ from ..solvers.simplex import minimise_quadratic
 
 @settings
 class EG(Policy):
-    """Exponentiated gradient: tilt each day towards the assets that just did best."""
+    """Exponentiated gradient: a multiplicative update towards the assets that just did best.
+
+    Helmbold, Schapire, Singer and Warmuth (1998).
+    """
 
     eta: Annotated[float, Field(ge=0)] = 0.05
     """Learning rate."""
@@ -30,14 +33,17 @@ class EG(Policy):
 
 @settings
 class ONS(Policy):
-    """Online Newton step: follow log wealth's gradient, scaled by its curvature."""
+    """Online Newton step: follow the gradient of log wealth, scaled by its curvature.
+
+    Agarwal, Hazan, Kale and Schapire (2006).
+    """
 
     beta: Annotated[float, Field(gt=0)] = 1.0
     """Weight of curvature against gradient."""
     delta: Annotated[float, Field(gt=0)] = 0.125
     """Step size."""
     eta: Annotated[float, Field(ge=0, le=1)] = 0.0
-    """Share mixed in from equal weights."""
+    """Shrinkage towards equal weights, from 0 to 1."""
 
     def plan(self, scenario: Scenario) -> Plan:
         market = scenario.market
@@ -52,7 +58,7 @@ def _exponentiated_gradient(relatives: np.ndarray, listed: np.ndarray, eta: floa
     for t in range(bars):
         if t > 0:
             scores += eta * (_gradient(relatives[t], listed[t - 1], portfolios[t - 1]) - 1)
-        # Keeping the logs of the weights lets one recover that would have been rounded to zero.
+        # Scores are log weights, so a weight that underflows to zero can recover.
         highest, total = -np.inf, 0.0
         for i in range(assets):
             highest = max(highest, scores[i]) if listed[t, i] else highest
@@ -66,19 +72,19 @@ def _exponentiated_gradient(relatives: np.ndarray, listed: np.ndarray, eta: floa
 @kernel
 def _online_newton_step(relatives: np.ndarray, listed: np.ndarray, step: float, eta: float) -> np.ndarray:
     bars, assets = relatives.shape
-    portfolios, curvature, pull = np.zeros((bars, assets)), np.eye(assets), np.zeros(assets)
+    portfolios, curvature, linear = np.zeros((bars, assets)), np.eye(assets), np.zeros(assets)
     best = np.ones(assets)
     for t in range(bars):
         if t > 0:
             gradient = _gradient(relatives[t], listed[t - 1], portfolios[t - 1])
             for i in range(assets):
-                pull[i] += step * gradient[i]
+                linear[i] += step * gradient[i]
                 for j in range(assets):
                     curvature[i, j] += gradient[i] * gradient[j]
-        minimise_quadratic(curvature, pull, listed[t], best)
-        even_share = eta / max(listed[t].sum(), 1)
+        minimise_quadratic(curvature, linear, listed[t], best)
+        equal_share = eta / max(listed[t].sum(), 1)
         for i in range(assets):
-            portfolios[t, i] = (1 - eta) * best[i] + even_share * listed[t, i]
+            portfolios[t, i] = (1 - eta) * best[i] + equal_share * listed[t, i]
     return portfolios
 
 

@@ -1,4 +1,4 @@
-"""Sparse trackers of the benchmark."""
+"""Sparse index tracking: long-only portfolios that replicate the benchmark."""
 
 NAMES = {
     "qd": ".qd.quality_diversity:QualityDiversity",

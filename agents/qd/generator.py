@@ -12,7 +12,7 @@ _TANH_GAIN = 5 / 3
 
 
 class Generator(nn.Module):
-    """A convolution sums up the generation's noise, an LSTM remembers it, and dense layers decode both."""
+    """A convolution pools the population's noise, an LSTM carries it on, and an MLP decodes both."""
 
     def __init__(self, assets: int, layers: Sequence[int], output_gain: float) -> None:
         super().__init__()
@@ -23,7 +23,7 @@ class Generator(nn.Module):
         )
         self.memory = nn.LSTM(1, _CONTEXT, num_layers=2)
         self.state: tuple[Tensor, Tensor] | None = None
-        """The LSTM's, which passes from one generation to the next without its gradient."""
+        """The LSTM's state, detached between generations."""
 
         dense = [nn.Linear(*sizes) for sizes in pairwise([NOISE + _CONTEXT, *layers, assets])]
         for layer in dense:
@@ -42,5 +42,5 @@ class Generator(nn.Module):
         return self.decoder(torch.cat([noise, outputs[-1].expand(len(noise), -1)], 1))
 
     def corrupted(self, logits: Tensor, dropout: float) -> Tensor:
-        """The logits with noise of a learned size on each asset, and a share of them zeroed."""
+        """The logits with Gaussian noise of a learned scale per asset, then dropout."""
         return nn.functional.dropout(logits.addcmul(torch.randn_like(logits), self.noise_scale), dropout)

@@ -1,4 +1,4 @@
-"""How alike the members are, and what share of the book each gets."""
+"""Correlations between an ensemble's members, and the weight that each gets in it."""
 
 from typing import Literal
 
@@ -18,8 +18,8 @@ _TINY = 1e-30
 
 
 def sparse_weights(logits: Tensor) -> Tensor:
-    """Sparsemax: the nearest weights that are not negative and sum to 1."""
-    # Sorting only the largest logits is quicker on a CPU. On a GPU, checking that they suffice would wait.
+    """Sparsemax (Martins and Astudillo, 2016): the Euclidean projection onto the simplex."""
+    # Sorting only the largest logits is quicker on a CPU. On a GPU, checking that they suffice would sync.
     return sparsemax(logits, k=_LIKELY_HOLDINGS if logits.is_cpu else None)  # pyright: ignore[reportReturnType]
 
 
@@ -34,7 +34,7 @@ def largest_correlations(residuals: Tensor) -> Tensor:
 def member_shares(
     combination: Combination, residuals: np.ndarray, start: np.ndarray | None = None
 ) -> np.ndarray:
-    """Shares that sum to 1, from the members' `residuals`: (bars, members). `start` is a nearby answer."""
+    """Shares that sum to 1, from the members' `residuals`: (bars, members). `start` is a warm start."""
     count = residuals.shape[1]
     centred = residuals - residuals.mean(axis=0)
     variances = np.einsum("tp,tp->p", centred, centred) + _TINY

@@ -1,4 +1,4 @@
-"""One portfolio fitted by a stock optimiser: the rivals of the quality-diversity paper."""
+"""One portfolio fitted by a standard optimiser: the baselines of the quality-diversity paper."""
 
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal
@@ -33,16 +33,19 @@ _CMA_STEPS = (3e-4, 3e-3, 3e-2)
 
 @settings
 class OptimisedTracker(IterativeTracker):
-    """A tracker from one vector of logits, through sparsemax, fitted by the optimiser that you name."""
+    """An index tracker from one vector of logits, through sparsemax, fitted by a standard optimiser.
+
+    The baselines of Yuksel, "Generative Meta-Learning Robust Quality-Diversity Portfolio" (GECCO 2023).
+    """
 
     optimiser: Literal[
         "sgd", "adam", "adamw", "adamax", "nadam", "radam", "rmsprop", "adagrad", "rprop", "cma-es"
     ] = "rprop"
     """sgd, adam, adamw, adamax, nadam, radam, rmsprop, adagrad, rprop or cma-es."""
     learning_rate: Annotated[float | None, Field(gt=0, le=1e3)] = None
-    """The rate, or CMA-ES's first step. Default: chosen on the validation slice."""
+    """Learning rate, or CMA-ES's initial step size. Default: chosen on the validation set."""
     population: Annotated[int, Field(ge=4)] = 64
-    """CMA-ES's portfolios in each generation."""
+    """CMA-ES's population size."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,9 +58,8 @@ class OptimisedTracker(IterativeTracker):
         if self.validation:
             earlier, later = sample.split(self.validation)
             paths = self._paths(earlier, rates, steps).flatten(0, 1)
-            step, row = divmod(
-                int(TrackingError(later, 0, self.shortfall).errors(paths).argmin()), len(rates)
-            )
+            errors = TrackingError(later, 0, self.shortfall).errors(paths)
+            step, row = divmod(int(errors.argmin()), len(rates))
             rates, steps = rates[row : row + 1], step + 1
         path = self._paths(sample, rates, steps)[:, 0]
         # A rate that was stable on the earlier bars can overshoot on all of them.
@@ -78,7 +80,7 @@ class OptimisedTracker(IterativeTracker):
 
     def _descend(self, sample: Sample, quality: TrackingError, rates: Sequence[float]) -> Iterator[Tensor]:
         """All rates run side by side, which reads the returns once for them all."""
-        rows = [sample.leads.new_zeros(len(sample.columns), requires_grad=True) for _ in rates]
+        rows = [sample.active_returns.new_zeros(len(sample.columns), requires_grad=True) for _ in rates]
         optimiser = _GRADIENT_METHODS.get(self.optimiser, torch.optim.SGD)(
             [{"params": [row], "lr": rate} for row, rate in zip(rows, rates, strict=True)]
         )
@@ -107,7 +109,7 @@ class OptimisedTracker(IterativeTracker):
             return cma.CMAEvolutionStrategy(np.zeros(len(sample.columns)), step, options)
 
         def as_tensor(rows: list[np.ndarray]) -> Tensor:
-            return torch.from_numpy(np.array(rows)).to(sample.leads)
+            return torch.from_numpy(np.array(rows)).to(sample.active_returns)
 
         strategies = [strategy(rate) for rate in rates]
         while True:

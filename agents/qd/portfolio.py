@@ -23,7 +23,7 @@ from .sample import Sample, Solution, target_mask
 
 @dataclass(frozen=True, eq=False)
 class TrackingPortfolio(Policy):
-    """Holds the fitted weights, restoring them at each rebalance."""
+    """A fitted index tracker, which rebalances to its fixed weights."""
 
     tracker: Any
     """The `Tracker` that fitted it, and refits it."""
@@ -46,7 +46,7 @@ class TrackingPortfolio(Policy):
         if solution.members is not None:
             members = pd.DataFrame(solution.members, columns=assets).loc[:, lambda table: table.any()]
         weights = pd.Series(solution.weights, assets)[solution.weights > 0].sort_values(ascending=False)
-        training = market.day(sample.first), market.day(-1), len(sample.leads)
+        training = market.day(sample.first), market.day(-1), len(sample.active_returns)
         return cls(tracker, weights, members, solution.chosen or {}, *training)
 
     @property
@@ -62,16 +62,16 @@ class TrackingPortfolio(Policy):
         if refit is None:
             return Plan(self._targets(scenario, days))
         due = np.searchsorted(days, scheduled_rows(market.dates, scenario.first, days[-1] + 1, refit))
-        spells = np.split(days, np.unique(due)[1:])
+        periods = np.split(days, np.unique(due)[1:])
         first, fitted_on = max(last_row_by(market, self.start), 0), last_row_by(market, self.end)
         targets = []
-        with progress("Refitting", len(spells)) as advance:
-            for spell in spells:
+        with progress("Refitting", len(periods)) as advance:
+            for period in periods:
                 fitted: Any = self
                 # Newer data may not reach back to the first training.
-                if spell[0] > fitted_on and spell[0] - first >= min(self.bars, market.periods_per_year):
-                    fitted = self.tracker.fit(scenario.window(first, int(spell[0])))
-                targets.append(fitted._targets(scenario, spell))
+                if period[0] > fitted_on and period[0] - first >= min(self.bars, market.periods_per_year):
+                    fitted = self.tracker.fit(scenario.window(first, int(period[0])))
+                targets.append(fitted._targets(scenario, period))
                 advance(1)
         return Plan(np.concatenate(targets))
 

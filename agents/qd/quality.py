@@ -1,4 +1,4 @@
-"""How good a portfolio is: by its tracking error, or by any reward of the env."""
+"""The quality objective: a portfolio's tracking error, or any reward of the environment."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ _TINY = 1e-20
 
 
 class TrackingError:
-    """The mean squared error of portfolios that are rebalanced each bar, without costs."""
+    """The mean squared active return of portfolios that are rebalanced each bar, without costs."""
 
     def __init__(self, sample: Sample, recency: float, shortfall: bool) -> None:
         self._sample, self._shortfall = sample, shortfall
@@ -27,7 +27,7 @@ class TrackingError:
         return (residuals.clamp(max=0) if self._shortfall else residuals).square() @ self._day_weights
 
     def loss(self, weights: Tensor, residuals: Tensor) -> Tensor:
-        """The population's loss. The log frees it from the scale of the returns."""
+        """The population's loss. The log makes its gradient invariant to the scale of the returns."""
         return (self.of_residuals(residuals).mean() + _TINY).log()
 
     def errors(self, weights: Tensor) -> Tensor:
@@ -43,26 +43,26 @@ class EnvReward:
         self._columns = torch.tensor(sample.columns, device=self._scenario.device)
         self._reward, self._rng = Reward(reward), np.random.default_rng(self._scenario.seed)
         self._episodes = Lanes(self._scenario, min(_EPISODE, len(self._scenario.days)))
-        self._spread: Tensor | None = None
+        self._reward_std: Tensor | None = None
 
     def loss(self, weights: Tensor, residuals: Tensor) -> Tensor:
-        """Minus the mean reward in a short random episode for each member, in units like a Sharpe ratio's."""
-        rewards = self._play(self._episodes, weights)
+        """Minus the mean reward of a short random episode per member, scaled like a Sharpe ratio."""
+        rewards = self._rollout(self._episodes, weights)
         if not rewards.requires_grad:
             raise PluginError(f"qd learns by gradient, and the reward '{self._reward.name}' has none.")
-        if self._spread is None:
-            self._spread = rewards.detach().std(correction=0).add(_TINY)
-        return -(rewards.mean() / self._spread).float() * self._scenario.market.periods_per_year**0.5
+        if self._reward_std is None:
+            self._reward_std = rewards.detach().std(correction=0).add(_TINY)
+        return -(rewards.mean() / self._reward_std).float() * self._scenario.market.periods_per_year**0.5
 
     def errors(self, weights: Tensor) -> Tensor:
-        errors = -self._play(Lanes(self._scenario), weights).mean(0)
+        errors = -self._rollout(Lanes(self._scenario), weights).mean(0)
         self.verify()
         return errors
 
     def verify(self) -> None:
         self._reward.verify()
 
-    def _play(self, lanes: Lanes, weights: Tensor) -> Tensor:
+    def _rollout(self, lanes: Lanes, weights: Tensor) -> Tensor:
         """Rewards by decision and row of `weights`, without the one that pays for entering the portfolio."""
         targets = weights.new_zeros(len(weights), len(self._scenario.market.assets))
         targets = targets.index_copy(1, self._columns, weights).double()

@@ -32,29 +32,33 @@ _PUBLISHED = {
     "loss": "product",
     "learning_rate": 1e-3,
     "steps": 50,
-    # The author reported the best iteration on the test period, which no user can know.
+    # The paper picks the best iteration on the test period, which is look-ahead.
     "validation": 0.0,
 }
 
 
 @settings
 class QualityDiversity(IterativeTracker):
-    """A sparse tracker of the benchmark: an ensemble of generated portfolios, each good and unlike the rest."""
+    """Quality-diversity index tracking: a sparse ensemble of accurate, decorrelated portfolios.
+
+    Yuksel, "Generative Meta-Learning Robust Quality-Diversity Portfolio" (GECCO 2023). The defaults differ
+    from the paper's settings, which `preset=published` restores.
+    """
 
     reward: Any = TRACKING_ERROR
     """The quality term: any differentiable reward."""
     population: Annotated[int, Field(ge=2)] = 64
-    """Portfolios in each generation."""
+    """Population size: portfolios in each generation."""
     layers: Layers = (64, 128)
     """Widths of the decoder's hidden layers, as in 64-128."""
     output_gain: Annotated[float, Field(gt=0)] = 0.01
-    """Size of the last layer's first weights."""
+    """Gain of the output layer's Xavier initialisation."""
     link: Literal["sparsemax", "softmax"] = "sparsemax"
-    """From logits to weights, in training."""
+    """The map from logits to weights in training: sparsemax or softmax."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """Share of logits that are zeroed in training."""
+    """Dropout rate on the logits in training."""
     days_kept: Annotated[float, Field(gt=0, le=1)] = 0.25
-    """Share of bars that each member is judged on in a generation."""
+    """Fraction of bars sampled for each member's loss in a generation."""
     loss: Literal["sum", "product", "log-product"] = "sum"
     """sum: log error + diversity x correlation. product: error x correlation. Or the log of that."""
     diversity: Annotated[float, Field(ge=0)] = 0.3
@@ -64,7 +68,7 @@ class QualityDiversity(IterativeTracker):
     combine: Combination = "logits"
     """The mean of logits or of weights; or inverse-variance, correlation or min-variance."""
     live: Annotated[int | None, Field(ge=3)] = None
-    """Combine the members afresh at each decision, from this many bars. Default: once."""
+    """Reweight the members at each decision, on a trailing window of this many bars. Default: once."""
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"published": _PUBLISHED}
 
@@ -79,21 +83,18 @@ class QualityDiversity(IterativeTracker):
         return replace(self, reward=REWARDS.portable(self.reward))
 
     def solve(self, sample: Sample) -> Solution:
-        per_member = self.steps * NOISE + 8 * (self.population + sum(sample.leads.shape) + sum(self.layers))
-        layers = weights_in([NOISE, *self.layers, len(sample.columns)])
-        require_memory(
-            self.population * per_member + 4 * layers, "qd", "Lower its population, layers or steps."
-        )
+        bars, assets = sample.active_returns.shape
+        per_member = self.steps * NOISE + 8 * (self.population + bars + assets + sum(self.layers))
+        size = self.population * per_member + 4 * weights_in([NOISE, *self.layers, assets])
+        require_memory(size, "qd", "Lower its population, layers or steps.")
         steps = self.steps
         if self.validation:
             earlier, later = sample.split(self.validation)
             ensembles, _ = self._evolve(earlier, steps, "Choosing qd's iteration")
-            # Early on, the members are far apart and their mean swings from one step to the next.
-            # A step that is good then by luck is not good again in the refit.
-            unsettled = steps // 2
-            steps = (
-                unsettled + int(self._quality(later, recency=0).errors(ensembles[unsettled:]).argmin()) + 1
-            )
+            # Early ensembles are noisy: a step that validates well by chance does not repeat in the refit.
+            burn_in = steps // 2
+            errors = self._quality(later, recency=0).errors(ensembles[burn_in:])
+            steps = burn_in + int(errors.argmin()) + 1
         _, logits = self._evolve(sample, steps, "Fitting qd")
 
         logits = logits.double()
@@ -101,7 +102,7 @@ class QualityDiversity(IterativeTracker):
         if self.combine == "logits":
             weights = sparse_weights(logits.mean(0)).cpu().numpy()
         else:
-            weights = member_shares(self.combine, sample.leads.cpu().numpy() @ members.T) @ members
+            weights = member_shares(self.combine, sample.active_returns.cpu().numpy() @ members.T) @ members
         if self.live is not None:  # Any member may come to be held, so all count towards a cap on holdings.
             weights = members.mean(axis=0)
         return Solution(weights, members, {"steps": steps})
@@ -112,12 +113,12 @@ class QualityDiversity(IterativeTracker):
         return EnvReward(sample, self.reward)
 
     def _evolve(self, sample: Sample, steps: int, task: str) -> tuple[Tensor, Tensor]:
-        """The ensemble after each step, and the last generation's logits. No step waits for the device."""
+        """The ensemble after each step, and the last generation's logits. No step syncs with the device."""
         device, quality = sample.scenario.device, self._quality(sample, self.recency)
         with seeded(sample.scenario.seed, device), progress(task, steps) as advance:
             generator = Generator(len(sample.columns), self.layers, self.output_gain).to(device)
             optimiser = torch.optim.AdamW(generator.parameters(), self.learning_rate, fused=True)
-            # Drawn first and in full, so that a refit meets the noise that its iteration was chosen with.
+            # Drawn first and in full, so that a refit sees the same noise as the validation run.
             noise = torch.randn(self.steps + 1, self.population, NOISE).to(device)
             logits, ensembles = generator(noise[0]), []
             for step in range(1, steps + 1):

@@ -1,4 +1,4 @@
-"""What a tracker learns from: the returns of the assets that it may hold, less the benchmark's."""
+"""A tracker's training data: the active returns of the assets that it may hold."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,33 +24,34 @@ class Sample:
     first: int
     columns: np.ndarray
     """The market's assets that may be held."""
-    leads: Tensor
-    """Their returns less the benchmark's: (bars, columns). Weights sum to 1, so errors are linear in these."""
+    active_returns: Tensor
+    """Their returns less the benchmark's: (bars, columns). A portfolio's are linear in these."""
 
     @property
     def last(self) -> int:
-        return self.first + len(self.leads)
+        return self.first + len(self.active_returns)
 
     def among(self, chosen: np.ndarray) -> "Sample":
         """Only these positions in `columns`."""
-        return replace(self, columns=self.columns[chosen], leads=self.leads[:, torch.from_numpy(chosen)])
+        active = self.active_returns[:, torch.from_numpy(chosen)]
+        return replace(self, columns=self.columns[chosen], active_returns=active)
 
     def split(self, share: float) -> tuple["Sample", "Sample"]:
-        """The earlier bars, and the last `share` of them."""
-        cut = min(max(round(len(self.leads) * (1 - share)), 2), len(self.leads) - 2)
-        later = replace(self, first=self.first + cut, leads=self.leads[cut:])
-        return replace(self, leads=self.leads[:cut]), later
+        """The training bars, and the last `share` of the bars for validation."""
+        cut = min(max(round(len(self.active_returns) * (1 - share)), 2), len(self.active_returns) - 2)
+        later = replace(self, first=self.first + cut, active_returns=self.active_returns[cut:])
+        return replace(self, active_returns=self.active_returns[:cut]), later
 
     @cached_property
     def _by_asset(self) -> Tensor:
-        return self.leads.T.contiguous()
+        return self.active_returns.T.contiguous()
 
     def residuals(self, weights: Tensor) -> Tensor:
-        """Each row of `weights`' returns less the benchmark's: (rows, bars).
+        """The active returns of each row of `weights`: (rows, bars).
 
         Assets that no row holds may get no gradient, as they would get none through sparsemax.
         """
-        if weights.is_cpu:  # A GPU multiplies it all sooner than the host could ask which assets are held.
+        if weights.is_cpu:  # On a GPU the dense product is quicker than a sync to find the held assets.
             held = weights.any(0).nonzero().squeeze(1)
             if len(held) < len(self.columns) / 2:
                 return weights.index_select(1, held) @ self._by_asset.index_select(0, held)
@@ -58,7 +59,8 @@ class Sample:
 
     def day_weights(self, recency: float) -> Tensor:
         """Weights that grow as the bar's number to the power `recency`, and sum to 1."""
-        weights = torch.linspace(1 / len(self.leads), 1, len(self.leads), device=self.leads.device) ** recency
+        bars = len(self.active_returns)
+        weights = torch.linspace(1 / bars, 1, bars, device=self.active_returns.device) ** recency
         return weights / weights.sum()
 
 
@@ -83,10 +85,10 @@ def sample_of(scenario: Scenario) -> Sample:
     returns, known = market.relatives[first + 1 :] - 1, market.active[first:-1]
     enough = known.sum(axis=0) >= min(market.periods_per_year, bars / 2)
     if not known.all():
-        returns = _with_stand_ins(returns, known)
-    leads = returns - benchmark[:, None]
+        returns = _impute_inactive(returns, known)
+    active = returns - benchmark[:, None]
 
-    own_error = np.einsum("ta,ta,ta->a", leads, leads, known)
+    own_error = np.einsum("ta,ta,ta->a", active, active, known)
     is_target = own_error <= _SAME_SERIES * (benchmark @ benchmark)
     columns = np.flatnonzero(market.active[-1] & enough & ~is_target & ~target_mask(scenario))
     if not len(columns):
@@ -94,8 +96,8 @@ def sample_of(scenario: Scenario) -> Sample:
             f"There is nothing to track {scenario.benchmark.name} with on {market.day(-1)}: a tracker needs "
             "assets other than its target, with prices for a year or for half of its training."
         )
-    leads = torch.tensor(leads.astype(np.float32)[:, columns], device=scenario.device).contiguous()
-    return Sample(scenario, first, columns, leads)
+    active = torch.tensor(active.astype(np.float32)[:, columns], device=scenario.device).contiguous()
+    return Sample(scenario, first, columns, active)
 
 
 def target_mask(scenario: Scenario) -> np.ndarray:
@@ -105,8 +107,8 @@ def target_mask(scenario: Scenario) -> np.ndarray:
     return np.isin(scenario.market.assets, members if len(members) == 1 else ())
 
 
-def _with_stand_ins(returns: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Fill the bars on which an asset is not active with the market's return plus its own later deviations.
+def _impute_inactive(returns: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Impute an asset's inactive bars with the market's return plus its own deviations on other bars.
 
     Zeros would make it look like cash, and the benchmark's return like a perfect tracker.
     """

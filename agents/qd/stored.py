@@ -1,4 +1,4 @@
-"""A fitted tracker, back from a saved run."""
+"""Loading a fitted tracker from a saved run."""
 
 from typing import Any
 
@@ -39,11 +39,8 @@ def portfolio_from_record(
             raise missing_plugins({"agent": [needed]})
         cls = plugins.agent
     weights = pd.Series(tensors["weights"].numpy(), own.assets)
-    members = (
-        None
-        if own.members_assets is None
-        else pd.DataFrame(tensors["members"].numpy(), columns=own.members_assets)
-    )
-    return TrackingPortfolio(
-        build(cls, record["settings"]), weights, members, own.chosen, own.start, own.end, own.bars
-    )
+    members = None
+    if own.members_assets is not None:
+        members = pd.DataFrame(tensors["members"].numpy(), columns=own.members_assets)
+    tracker = build(cls, record["settings"])
+    return TrackingPortfolio(tracker, weights, members, own.chosen, own.start, own.end, own.bars)

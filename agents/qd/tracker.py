@@ -1,4 +1,4 @@
-"""What all trackers share: the cap on holdings, refitting, and choosing on a validation slice."""
+"""Base classes of the index trackers: the cardinality constraint, refitting and early stopping."""
 
 import math
 from typing import Annotated, ClassVar
@@ -16,16 +16,16 @@ from .sample import Sample, Solution, sample_of
 
 @settings
 class Tracker(Policy):
-    """Fits long-only weights whose returns follow the benchmark's."""
+    """Fits long-only weights that minimise tracking error against the benchmark."""
 
     holdings: Annotated[int | None, Field(ge=1)] = None
-    """Most assets to hold. Default: no cap."""
+    """Cardinality constraint: the most assets to hold. Default: no cap."""
     recency: Annotated[float, Field(ge=0, le=8)] = 2.0
-    """The t-th bar of training weighs t to this power; 0 for equal."""
+    """The t-th training bar has weight t to this power; 0 for equal weights."""
     refit: Schedule | int | None = None
     """Fit again: monthly, quarterly, yearly, or every so many bars. Default: never."""
     window: Annotated[int | None, Field(ge=10)] = None
-    """Learn from only this many of the latest bars. Default: all."""
+    """Length of the training window, in bars. Default: all."""
 
     can_be_saved = True
     kept_in_pruning: ClassVar[float] = 0.5
@@ -51,12 +51,12 @@ class Tracker(Policy):
 
 @settings
 class IterativeTracker(Tracker):
-    """A tracker that stops early, before it fits the noise of its training."""
+    """A tracker with early stopping, against overfitting."""
 
     steps: Annotated[int, Field(ge=1)] = 300
-    """Most iterations."""
+    """Maximum number of iterations."""
     validation: Annotated[float, Field(ge=0, le=0.9)] = 0.2
-    """Last share of training, on which the iteration is chosen before a refit on all. 0: the last
+    """Last fraction of the bars, held out to choose the iteration before a refit on all. 0: the last
     iteration."""
     shortfall: bool = False
-    """Count only the errors of bars on which the benchmark did better."""
+    """Downside tracking error: count only the bars on which the benchmark did better."""

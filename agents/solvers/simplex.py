@@ -1,4 +1,4 @@
-"""A quadratic programme on the simplex, for policies that solve a nearby one each day."""
+"""A warm-started quadratic programme (QP) on the simplex, for policies that solve one each bar."""
 
 import numpy as np
 
@@ -13,8 +13,8 @@ def minimise_quadratic(
 ) -> None:
     """Move `weights` to the minimum of w'Mw/2 - v'w with w >= 0, sum(w) = 1, and w = 0 where not `allowed`.
 
-    An active-set method, exact for positive definite M. From yesterday's answer it takes a step or two,
-    which is a thousand times quicker than setting up a general solver.
+    An active-set method, exact for positive definite M. Warm-started from the last solution it takes a step
+    or two, a thousand times quicker than setting up a general solver.
     """
     size = len(weights)
     total = 0.0
@@ -23,26 +23,26 @@ def minimise_quadratic(
         total += weights[i]
     if total > 0:
         weights /= total
-    elif not _start_at_best_corner(matrix, vector, allowed, weights):
+    elif not _start_at_best_vertex(matrix, vector, allowed, weights):
         return
 
     held, descending = weights > 0, False
     for _ in range(50 * size + 50):
         members = np.flatnonzero(held)
-        goal = _minimise_on_face(matrix, vector, members)
+        optimum = _minimise_on_face(matrix, vector, members)
 
-        if not descending and goal.min() < 0:
-            # Any start will do, so until a face's minimum is reached, all that would go short leave at once.
+        if not descending and optimum.min() < 0:
+            # Any feasible start will do, so until one is found, drop all negative weights at once.
             for k, i in enumerate(members):
-                held[i], weights[i] = goal[k] > 0, max(goal[k], 0.0)
+                held[i], weights[i] = optimum[k] > 0, max(optimum[k], 0.0)
             weights /= weights.sum()
             continue
-        reach, blocking, descending = 1.0, -1, True
+        step, blocking, descending = 1.0, -1, True
         for k, i in enumerate(members):
-            if goal[k] < 0 and weights[i] < reach * (weights[i] - goal[k]):
-                reach, blocking = weights[i] / (weights[i] - goal[k]), i
+            if optimum[k] < 0 and weights[i] < step * (weights[i] - optimum[k]):
+                step, blocking = weights[i] / (weights[i] - optimum[k]), i
         for k, i in enumerate(members):
-            weights[i] = max(weights[i] + reach * (goal[k] - weights[i]), 0.0)
+            weights[i] = max(weights[i] + step * (optimum[k] - weights[i]), 0.0)
         if blocking >= 0:
             weights[blocking], held[blocking] = 0.0, False
             continue
@@ -63,7 +63,7 @@ def minimise_quadratic(
 
 
 @kernel
-def _start_at_best_corner(
+def _start_at_best_vertex(
     matrix: np.ndarray, vector: np.ndarray, allowed: np.ndarray, weights: np.ndarray
 ) -> bool:
     lowest, best = np.inf, -1

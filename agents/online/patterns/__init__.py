@@ -1,1 +1,1 @@
-"""Pattern matching: find the past days that followed a market like today's, and play what was best on them."""
+"""Pattern matching: hold the log-optimal portfolio of the past days that followed a market like today's."""

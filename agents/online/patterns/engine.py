@@ -21,7 +21,7 @@ _TIE = 1e-12
 
 @dataclass(frozen=True)
 class ExpertGrid:
-    """An expert for each window, level of strictness and risk penalty, and the way to combine them."""
+    """An expert for each window, matching threshold and risk penalty, and how they are combined."""
 
     name: str
     windows: Sequence[int]
@@ -35,7 +35,7 @@ class ExpertGrid:
     whole_history: bool = False
     """Whether one more expert takes every past day."""
     top: float = 1.0
-    """The share of the experts, the wealthiest, that is played."""
+    """The fraction of the experts, ranked by wealth, that the portfolio combines."""
 
     @property
     def samples(self) -> int:
@@ -46,7 +46,7 @@ class ExpertGrid:
         return self.samples * (1 if self.blend_risks else len(self.risks))
 
     def days_to_run(self, scenario: Scenario) -> np.ndarray:
-        """Experts that compete need a record from the first bar. One alone need only decide."""
+        """Ranking experts needs their wealth from the first bar. A single expert needs no history."""
         return scenario.days if self.experts == 1 else np.arange(scenario.days[-1] + 1)
 
 
@@ -56,30 +56,30 @@ def play(grid: ExpertGrid, scenario: Scenario) -> np.ndarray:
     market, device, days = scenario.market, scenario.device, grid.days_to_run(scenario)
     returns = Returns(torch.tensor(filled_relatives(market) - 1, device=device))
     relatives = torch.tensor(market.relatives, device=device)
-    # To an expert that shuns risk, a price that has stopped would look safe.
+    # A stale price would look riskless to an expert with a risk penalty.
     eligible = market.active if any(grid.risks) else market.investable
-    listed, first_price = torch.tensor(eligible, device=device), market.tradable.argmax(axis=0)
-    born = torch.tensor(first_price, device=device)
+    listed = torch.tensor(eligible, device=device)
+    listing_rows = torch.tensor(market.tradable.argmax(axis=0), device=device)
 
     portfolios = np.empty((len(days), len(market.assets)))
     log_wealth = relatives.new_zeros(grid.experts)
     with progress(grid.name, int((days + 1).sum())) as advance:
         for block in _blocks(grid, days, len(market.assets), room_on(device)):
             today = torch.tensor(days[block], device=device)
-            ages = torch.where(listed[today], today.unsqueeze(1) - born, -1)
-            even = torch.tensor(equal_weights(eligible[days[block]]), device=device)
-            advice = _advice(grid, returns, today, int(days[block][-1]), ages, even)
+            ages = torch.where(listed[today], today.unsqueeze(1) - listing_rows, -1)
+            equal = torch.tensor(equal_weights(eligible[days[block]]), device=device)
+            weights = _expert_weights(grid, returns, today, int(days[block][-1]), ages, equal)
 
-            gains = (advice @ (relatives[today + 1] - 1).unsqueeze(2)).squeeze(2).log1p()
-            record = torch.cat([log_wealth.unsqueeze(0), gains]).cumsum(0)
-            log_wealth = record[-1]
-            portfolios[block] = (_votes(record[:-1], grid.top).unsqueeze(1) @ advice).squeeze(1).cpu().numpy()
+            gains = (weights @ (relatives[today + 1] - 1).unsqueeze(2)).squeeze(2).log1p()
+            path = torch.cat([log_wealth.unsqueeze(0), gains]).cumsum(0)
+            log_wealth = path[-1]
+            portfolios[block] = (_top_shares(path[:-1], grid.top).unsqueeze(1) @ weights)[:, 0].cpu().numpy()
             advance(int((days[block] + 1).sum()))
     return portfolios[np.searchsorted(days, scenario.days)]
 
 
 def _blocks(grid: ExpertGrid, days: np.ndarray, assets: int, room: int) -> Iterator[slice]:
-    """Runs of days whose comparisons with the past, and whose portfolios, fit in the room."""
+    """Blocks of days whose comparisons and portfolios fit in a budget of `room` tensor elements."""
     portfolios = max(grid.samples * len(grid.risks), max(grid.windows)) * assets
     compared = (days + 1) * max(len(grid.windows), 4) // 4
     start = 0
@@ -90,23 +90,23 @@ def _blocks(grid: ExpertGrid, days: np.ndarray, assets: int, room: int) -> Itera
         start += size
 
 
-def _advice(
-    grid: ExpertGrid, returns: Returns, days: Tensor, last_day: int, ages: Tensor, even: Tensor
+def _expert_weights(
+    grid: ExpertGrid, returns: Returns, days: Tensor, last_day: int, ages: Tensor, equal: Tensor
 ) -> Tensor:
-    """Each expert's portfolio: (days, experts, assets). One with no matches plays `even`."""
+    """Each expert's portfolio: (days, experts, assets). One with no matches holds `equal`."""
     pool, starts, sizes, history = _samples(grid, returns.by_day, days, last_day, ages)
     sizes = sizes * (ages.amax(1, keepdim=True) >= history)
     # Neighbouring experts often take the same days.
     repeats = pad((sizes.diff(dim=1) == 0) & (starts.diff(dim=1) == 0), (1, 0))
-    fresh = (sizes > 0) & ~repeats
-    day, expert = fresh.nonzero(as_tuple=True)
+    distinct = (sizes > 0) & ~repeats
+    day, expert = distinct.nonzero(as_tuple=True)
     allowed = ages[day] >= history[expert].unsqueeze(1)
     weights, growth = log_optimal(returns, pool, starts[day, expert], sizes[day, expert], allowed, grid.risks)
     if grid.blend_risks:
         weights = growth.softmax(1).unsqueeze(1) @ weights
 
-    choices = torch.cat([even.unsqueeze(1).expand(-1, weights.shape[1], -1), weights])
-    solved = fresh.view(-1).cumsum(0).view_as(fresh) + len(days) - 1
+    choices = torch.cat([equal.unsqueeze(1).expand(-1, weights.shape[1], -1), weights])
+    solved = distinct.view(-1).cumsum(0).view_as(distinct) + len(days) - 1
     picks = torch.where(sizes > 0, solved, torch.arange(len(days), device=days.device).unsqueeze(1))
     return choices.index_select(0, picks.view(-1)).view(len(days), grid.experts, -1)
 
@@ -133,8 +133,8 @@ def _samples(
     return torch.cat(pools), torch.cat(starts, 1), torch.cat(sizes, 1), days.new_tensor(history)
 
 
-def _votes(log_wealth: Tensor, top: float) -> Tensor:
-    """Shares by wealth among the `top` share of the experts, and all that tie with the last of those."""
+def _top_shares(log_wealth: Tensor, top: float) -> Tensor:
+    """Weights by wealth among the `top` fraction of the experts, including ties at the cut-off."""
     kept = max(math.ceil(top * log_wealth.shape[1] - 1e-9), 1)
     cut = log_wealth.topk(kept).values[:, -1:]
     return log_wealth.masked_fill(log_wealth < cut - _TIE, -torch.inf).softmax(1)

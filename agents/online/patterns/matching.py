@@ -1,4 +1,4 @@
-"""The ways of telling which past days match today."""
+"""Similarity rules that select the past days which match today: correlation, kernel, nearest neighbour."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -34,7 +34,7 @@ class Comparison:
         return torch.arange(self._count, device=self.days.device) >= self.known.unsqueeze(1)
 
     def correlations(self) -> Tensor:
-        """Pearson's, and NaN where either window is constant."""
+        """Pearson correlations, NaN where either window is constant."""
         size = self._present.sum(1, keepdim=True) * self.window
         mean = self._latest.sum((1, 2)).unsqueeze(1) / size
         centred = self._latest - (mean * self._present).unsqueeze(1)
@@ -90,8 +90,8 @@ def within_radius(comparison: Comparison, radius: float, experts: int) -> Matche
 def nearest(comparison: Comparison, experts: int) -> Matches:
     """The experts take the nearest 2% to 52% of the days so far, in even steps."""
     distances = comparison.squared_distances().masked_fill_(comparison.future, torch.inf)
-    # The published formula as it stands, in floating point. Exact fractions take one more day now and then,
-    # which is enough to move wealth on NYSE(O) 1% away from an implementation that has it this way.
+    # Keep the published formula in floating point: exact fractions sometimes take one more day, which moves
+    # final wealth on NYSE(O) by 1%.
     shares = distances.new_tensor([0.02 + 0.5 * expert / max(experts - 1, 1) for expert in range(experts)])
     counts = (comparison.days.unsqueeze(1) * shares).long()
     order = distances.argsort(dim=1, stable=True)

@@ -20,7 +20,7 @@ _GPU_START_UP_SECONDS = 3
 @settings
 class PatternMatching(Policy):
     max_hours: Annotated[float, Field(gt=0)] = 1.0
-    """Refuse a job that is estimated to take longer."""
+    """Refuse a job whose estimated run time, in hours, is longer."""
 
     def grid(self) -> ExpertGrid:
         raise NotImplementedError
@@ -38,12 +38,15 @@ class PatternMatching(Policy):
 
 @settings
 class CORN(PatternMatching):
-    """One CORN expert: the log-optimal portfolio of the days that followed windows correlated with today's."""
+    """One CORN expert: the log-optimal portfolio of the days after windows correlated with today's.
+
+    Correlation-driven nonparametric learning, by Li, Hoi and Gopalkrishnan (2011).
+    """
 
     window: Annotated[int, Field(ge=1, le=1000)] = 5
-    """Bars in the window."""
+    """Length of the window, in bars."""
     rho: Annotated[float, Field(ge=-1, le=1)] = 0.1
-    """Least correlation of a match."""
+    """Minimum correlation of a match."""
 
     def grid(self) -> ExpertGrid:
         rule = partial(correlated, least=self.rho, spacing=1, experts=1)
@@ -62,43 +65,50 @@ class _Grid(PatternMatching):
 
 @settings
 class CORNK(_Grid):
-    """CORN experts on a grid of windows and correlations, of which the wealthiest are played."""
+    """CORN experts on a grid of windows and correlation thresholds, combining the wealthiest.
+
+    Li, Hoi and Gopalkrishnan (2011).
+    """
 
     levels: Annotated[int, Field(ge=1, le=1000)] = 10
-    """Correlations of 0, 1/levels, 2/levels, ... are each an expert's least."""
+    """Number of correlation thresholds: 0, 1/levels, 2/levels, ..."""
     top: Annotated[float, Field(gt=0, le=1)] = 0.1
-    """Share of the experts that is played."""
+    """Fraction of the experts, ranked by wealth, that is combined."""
 
     def grid(self) -> ExpertGrid:
         rule = partial(correlated, least=0, spacing=1 / self.levels, experts=self.levels)
-        return ExpertGrid(
-            "corn-k", self.windows, rule, self.levels, matched=0.07 + 0.4 / self.levels, top=self.top
-        )
+        matched = 0.07 + 0.4 / self.levels
+        return ExpertGrid("corn-k", self.windows, rule, self.levels, matched, top=self.top)
 
 
 @settings
 class RACORNK(CORNK):
-    """Risk-aware CORN-K: each expert also has a penalty on the deviation of log growth."""
+    """Risk-aversion CORN-K: each expert also penalises the standard deviation of log returns.
+
+    Wang, Wang, Wang and Zhang (ICASSP 2018).
+    """
 
     max_risk: Annotated[float, Field(ge=0, le=1)] = 0.03
-    """The largest penalty."""
+    """The largest risk-aversion coefficient."""
     risks: Annotated[int, Field(ge=2, le=1000)] = 4
-    """Penalties, evenly spaced from 0 to the largest."""
+    """Number of risk-aversion coefficients, evenly spaced from 0 to max_risk."""
 
     def grid(self) -> ExpertGrid:
-        return replace(
-            super().grid(), name="racorn-k", risks=np.linspace(0, self.max_risk, self.risks).tolist()
-        )
+        risks = np.linspace(0, self.max_risk, self.risks).tolist()
+        return replace(super().grid(), name="racorn-k", risks=risks)
 
 
 @settings
 class RACORNCK(RACORNK):
-    """Conservative RACORN-K: each expert blends its portfolios for all penalties."""
+    """Conservative RACORN-K: each expert blends its portfolios for all risk penalties.
+
+    RACORN(C)-K of Wang, Wang, Wang and Zhang (ICASSP 2018).
+    """
 
     max_risk: Annotated[float, Field(ge=0, le=1)] = 0.1
-    """The largest penalty."""
+    """The largest risk-aversion coefficient."""
     risks: Annotated[int, Field(ge=2, le=1000)] = 11
-    """Penalties, evenly spaced from 0 to the largest."""
+    """Number of risk-aversion coefficients, evenly spaced from 0 to max_risk."""
 
     def grid(self) -> ExpertGrid:
         return replace(super().grid(), name="racorn-c-k", blend_risks=True)
@@ -106,12 +116,15 @@ class RACORNCK(RACORNK):
 
 @settings
 class BK(_Grid):
-    """Kernel experts, mixed by wealth: a day matches if its window lies within a radius of today's."""
+    """Kernel experts, weighted by wealth: a day matches if its window is within a radius of today's.
+
+    Györfi, Lugosi and Udina (2006).
+    """
 
     levels: Annotated[int, Field(ge=1, le=1000)] = 10
-    """Radii for each window: radius, radius/2, radius/3, ..."""
+    """Number of radii for each window: radius, radius/2, radius/3, ..."""
     radius: Annotated[float, Field(gt=0)] = 1.0
-    """The largest distance of a match."""
+    """The largest Euclidean distance between matching windows of price relatives."""
 
     def grid(self) -> ExpertGrid:
         rule = partial(within_radius, radius=self.radius, experts=self.levels)
@@ -120,10 +133,13 @@ class BK(_Grid):
 
 @settings
 class BNN(_Grid):
-    """Nearest-neighbour experts, mixed by wealth: the days whose windows lie nearest to today's match."""
+    """Nearest-neighbour experts, weighted by wealth: the days with windows nearest to today's match.
+
+    Györfi, Udina and Walk (2008).
+    """
 
     levels: Annotated[int, Field(ge=1, le=1000)] = 10
-    """Shares of the past for each window, from 2% to 52%."""
+    """Number of neighbourhood sizes for each window, from 2% to 52% of past days."""
 
     def grid(self) -> ExpertGrid:
         rule = partial(nearest, experts=self.levels)

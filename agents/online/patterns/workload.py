@@ -1,4 +1,4 @@
-"""Refusing, before it starts, a job that cannot fit or finish. The work grows with the square of the bars."""
+"""Time and memory estimates, to refuse an infeasible job early. Time is quadratic in the bars."""
 
 from ....core.errors import SettingError
 from ....envs import Scenario

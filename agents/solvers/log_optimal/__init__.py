@@ -1,6 +1,6 @@
-"""Log-optimal portfolios for many samples of days at once, on any device."""
+"""Batched log-optimal (Kelly) portfolios for many samples of days, on any device."""
 
 from .samples import room_on
-from .solver import GAP, Returns, log_optimal
+from .solver import Returns, log_optimal
 
-__all__ = ["GAP", "Returns", "log_optimal", "room_on"]
+__all__ = ["Returns", "log_optimal", "room_on"]

@@ -1,4 +1,4 @@
-"""The mean of log growth over a sample, less `risk` times its standard deviation."""
+"""The mean log return over a sample, less `risk` times its standard deviation."""
 
 from functools import cached_property
 
@@ -41,7 +41,7 @@ class Objective:
 
     @cached_property
     def bessel(self) -> Tensor:
-        """n / (n - 1), and 0 for a single day, which has no deviation."""
+        """Bessel's correction n / (n - 1), and 0 for a single day."""
         sizes = self.samples.sizes.double()
         return torch.where(sizes > 1, sizes / (sizes - 1), 0)
 
@@ -51,19 +51,19 @@ class Objective:
 
     @cached_property
     def aversion(self) -> Tensor:
-        """What a unit of a day's surprise takes from that day's importance."""
+        """How much a day's weight in the gradient falls per unit of its centred log return."""
         return self.risk * self.bessel / self.deviation
 
     def slopes(self) -> Tensor:
         """The derivative by each day's return. Weighting the assets' returns by it gives the gradient."""
-        importance = self.samples.shares()
+        day_weights = self.samples.shares()
         if self.risk:
             aversion = self.samples.spread(self.aversion / self.samples.sizes).unsqueeze(1)
-            importance.addcmul_(aversion, self.centred_log_returns, value=-1)
-        return importance.mul_(self.discounts)
+            day_weights.addcmul_(aversion, self.centred_log_returns, value=-1)
+        return day_weights.mul_(self.discounts)
 
 
 def gap(gradient: Tensor, weights: Tensor, allowed: Tensor) -> Tensor:
-    """The steepest gain on offer. It is 0 at the optimum, and bounds the shortfall of a concave objective."""
+    """The Frank-Wolfe duality gap: 0 at the optimum, and a bound on a concave objective's shortfall."""
     steepest = gradient.masked_fill(~allowed, -torch.inf).amax(1)
     return (steepest - (weights * gradient).sum(1)).nan_to_num(nan=torch.inf)

@@ -7,10 +7,10 @@ from torch.nn.functional import pad
 _TOLERANCE = 1e-10
 
 
-def best_of_model(curvature: Tensor, slope: Tensor, start: Tensor, allowed: Tensor) -> Tensor:
+def solve_newton_qp(curvature: Tensor, slope: Tensor, start: Tensor, allowed: Tensor) -> Tensor:
     """The weights `start + d` that maximise slope'd - d'Cd/2, by the active-set method."""
     count, width = start.shape
-    answers, pending = torch.empty_like(start), torch.arange(count, device=start.device)
+    solutions, pending = torch.empty_like(start), torch.arange(count, device=start.device)
     system = pad(curvature, (0, 1, 0, 1), value=1.0)  # The border holds the sum of the weights fixed.
     system[:, -1, -1] = 0
     identity = torch.eye(width + 1, dtype=start.dtype, device=start.device)
@@ -32,18 +32,18 @@ def best_of_model(curvature: Tensor, slope: Tensor, start: Tensor, allowed: Tens
         slope = slope - (system[:, :-1, :-1] * step.unsqueeze(1)).sum(2)
         entering = ~blocked & _entering(slope, weights, allowed & ~free, slots)
 
-        answers[pending] = weights
-        going = (blocked | entering).any(1).nonzero().squeeze(1)
-        if not len(going):
+        solutions[pending] = weights
+        unsolved = (blocked | entering).any(1).nonzero().squeeze(1)
+        if not len(unsolved):
             break
         pending, system, slope, weights, allowed, free = (
-            part.index_select(0, going)
+            part.index_select(0, unsolved)
             for part in (pending, system, slope, weights, allowed, free | entering)
         )
-    return answers / answers.sum(1, keepdim=True)
+    return solutions / solutions.sum(1, keepdim=True)
 
 
-def _entering(slope: Tensor, weights: Tensor, waiting: Tensor, slots: Tensor) -> Tensor:
-    """Marks the waiting asset with the steepest slope, if that beats the portfolio's."""
-    steepest, slot = slope.masked_fill(~waiting, -torch.inf).max(1, keepdim=True)
+def _entering(slope: Tensor, weights: Tensor, inactive: Tensor, slots: Tensor) -> Tensor:
+    """Marks the inactive asset with the steepest slope, if that beats the portfolio's."""
+    steepest, slot = slope.masked_fill(~inactive, -torch.inf).max(1, keepdim=True)
     return (slots == slot) & (steepest > (weights * slope).sum(1, keepdim=True) + _TOLERANCE)

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 TILE = 32
-"""Each sample is cut into tiles of this many days. Its last is filled up with day 0, whose returns are 0."""
+"""Each sample is cut into tiles of this many days. The last is padded with day 0, whose returns are 0."""
 
 
 def room_on(device: torch.device) -> int:
-    """The numbers that one working tensor may hold: a CPU wants to stay in cache, a GPU wants few launches."""
+    """Elements allowed in a working tensor: few on a CPU to stay in cache, many on a GPU to save launches."""
     if device.type == "cuda":
         return min(torch.cuda.get_device_properties(device).total_memory // 512, 2**27)
     return 2**20
@@ -50,7 +50,7 @@ class Samples:
 
     @cached_property
     def real(self) -> Tensor:
-        """1 for a sample's own days, and 0 for the filling."""
+        """1 for a sample's own days, and 0 for the padding."""
         return self.days.sign().double()
 
     def shares(self) -> Tensor:
@@ -65,7 +65,7 @@ class Samples:
         return torch.segment_reduce(by_tile, "sum", offsets=self._bounds, unsafe=True)
 
     def mean(self, by_day: Tensor) -> Tensor:
-        """The mean of values that are 0 on the filling."""
+        """The mean of values that are 0 on the padding."""
         return self.total(by_day.sum(1, keepdim=True)).squeeze(1) / self.sizes
 
     def weighted_rows(self, table: Tensor, by_day: Tensor) -> Tensor:

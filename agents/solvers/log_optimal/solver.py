@@ -1,7 +1,7 @@
 """Exact log-optimal portfolios.
 
-An optimum holds few assets. So each sample is solved among a short list, the answer is checked against
-every asset, and only the samples that fail go on to a longer list.
+The optimum is sparse. So each sample is solved on a small working set of assets, optimality is checked
+against every asset, and only the samples that fail go on to a larger set.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from .samples import TILE, Samples, batches, room_on, tiles_for
 from .twins import first_twins, shared_equally
 
 GAP = 1e-8
-"""No answer has a larger optimality gap."""
+"""Tolerance on the duality gap of every solution."""
 
 
 class Returns:
@@ -86,20 +86,20 @@ class _Search:
         return weights, Objective(self.samples, self.earned, risk).growth
 
     def _improve(self, chosen: Tensor, gradient: Tensor, width: int, risk: float) -> tuple[Tensor, Tensor]:
-        """Solve among the held and the most promising assets. Gives the new gradients and gaps."""
+        """Solve on the held assets and those with the largest gradient. Gives the new gradients and gaps."""
         samples, tiles = self.samples.select(chosen)
         weights, allowed = self.weights[chosen], self.allowed[chosen]
         scores = gradient.masked_fill(~allowed, -torch.inf).masked_fill(weights > 0, torch.inf)
-        listed = scores.topk(width).indices
+        working = scores.topk(width).indices
         shares, earned = maximise(
             samples,
-            samples.gather(self.returns.by_asset, listed),
-            weights.gather(1, listed),
+            samples.gather(self.returns.by_asset, working),
+            weights.gather(1, working),
             self.earned.index_select(0, tiles),
-            allowed.gather(1, listed),
+            allowed.gather(1, working),
             risk,
         )
-        self.weights[chosen] = weights.scatter_(1, listed, shares)
+        self.weights[chosen] = weights.scatter_(1, working, shares)
         self.earned.index_copy_(0, tiles, earned)
         gradient = self._gradient(samples, earned, risk)
         return gradient, gap(gradient, weights, allowed)
@@ -109,7 +109,7 @@ class _Search:
 
 
 def _widths(assets: int) -> Iterator[int]:
-    """The lists' lengths. They do not depend on the batch, so neither does any sample's answer."""
+    """Working-set sizes. They do not depend on the batch, so neither does any sample's solution."""
     width = 4
     while width < assets:
         yield width

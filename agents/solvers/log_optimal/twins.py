@@ -1,4 +1,4 @@
-"""Assets whose returns are the same throughout a sample. They are solved as one, and share its weight."""
+"""Twins: assets with identical returns in a sample. They are solved as one and split its weight equally."""
 
 import torch
 from torch import Tensor
@@ -17,14 +17,14 @@ def first_twins(returns: Tensor, samples: Samples, means: Tensor, allowed: Tenso
     if not len(tied):
         return tied, tied.new_empty((0, means.shape[1]))
 
-    # Twins also agree in a mean that weights the days erratically, and other assets do not.
+    # A mean with pseudo-random day weights serves as a hash: only twins agree in it too.
     samples, _ = samples.select(tied)
-    marks = samples.weighted_rows(returns, samples.shares() * (2 + samples.days.double().square().sin()))
-    marks, order = marks.masked_fill(~allowed[tied], torch.nan).sort(1)
-    same = (marks.diff(dim=1) < 3 * _SAME) & (means[tied].gather(1, order).diff(dim=1).abs() < _SAME)
-    family = pad((~same).cumsum(1), (1, 0))
-    first = torch.zeros_like(order).scatter_reduce(1, family, order, "amin", include_self=False)
-    return tied, torch.empty_like(order).scatter_(1, order, first.gather(1, family))
+    hashes = samples.weighted_rows(returns, samples.shares() * (2 + samples.days.double().square().sin()))
+    hashes, order = hashes.masked_fill(~allowed[tied], torch.nan).sort(1)
+    same = (hashes.diff(dim=1) < 3 * _SAME) & (means[tied].gather(1, order).diff(dim=1).abs() < _SAME)
+    group = pad((~same).cumsum(1), (1, 0))
+    first = torch.zeros_like(order).scatter_reduce(1, group, order, "amin", include_self=False)
+    return tied, torch.empty_like(order).scatter_(1, order, first.gather(1, group))
 
 
 def shared_equally(weights: Tensor, first: Tensor) -> Tensor:
