@@ -27,48 +27,55 @@ REWARDS = Registry(
     },
 )
 
-_WORST_RETURN = -1 + 1e-6  # Keeps the log of a ruined book finite.
+_WORST_RETURN = -1 + 1e-6  # Keeps the log return finite at bankruptcy.
 
 
 def relative_return(step: Step) -> Tensor:
-    """The agent's return minus the benchmark's."""
+    """Active return: the agent's return minus the benchmark's."""
     return step.portfolio_return - step.benchmark_return
 
 
 def relative_log_return(step: Step) -> Tensor:
-    """The agent's log return minus the benchmark's."""
+    """Active log return: the agent's log return minus the benchmark's."""
     return log_return(step) - step.benchmark_return.clamp(min=_WORST_RETURN).log1p()
 
 
 def plain_return(step: Step) -> Tensor:
-    """The agent's return."""
+    """The agent's simple return, net of costs."""
     return step.portfolio_return
 
 
 def log_return(step: Step) -> Tensor:
-    """The agent's log return, whose optimum is the Kelly portfolio."""
+    """The agent's log return, whose optimum is the growth-optimal (Kelly) portfolio.
+
+    Kelly (1956).
+    """
     return step.portfolio_return.clamp(min=_WORST_RETURN).log1p()
 
 
 def portfolio_value(step: Step) -> Tensor:
-    """Wealth, from 1 at the episode's start. FinRL's reward, and a poor one."""
+    """Portfolio value, from 1 at the episode's start: FinRL's reward, and a poor one."""
     return step.wealth
 
 
 def drawdown(step: Step, penalty: float = 1.0) -> Tensor:
-    """The agent's return, less `penalty` times any deepening of its drawdown."""
+    """The agent's return, less `penalty` times any increase in its drawdown."""
     return step.portfolio_return - penalty * (step.drawdown - step.previous_drawdown).clamp(min=0)
 
 
 def tracking_error(step: Step) -> Tensor:
-    """Minus the squared difference from the benchmark's return."""
+    """Minus the squared active return."""
     return -relative_return(step).square()
 
 
 class DifferentialSharpe:
-    """The step's effect on a running Sharpe ratio with a memory of `horizon` steps."""
+    """The step's effect on an exponentially weighted Sharpe ratio with a memory of `horizon` steps.
 
-    _FIRST_SECOND_MOMENT = 0.01**2
+    The differential Sharpe ratio of Moody and Saffell (2001), with the running mean floored at zero and the
+    current step counted in the variance.
+    """
+
+    _INITIAL_SECOND_MOMENT = 0.01**2
 
     def __init__(self, horizon: float = 100.0) -> None:
         if not horizon > 1:
@@ -80,21 +87,21 @@ class DifferentialSharpe:
         if self.moments is None or self.moments.shape[1] != len(mask):
             self.moments = mask.new_zeros(2, len(mask), dtype=torch.float64)
         self.moments[0].masked_fill_(mask, 0)
-        self.moments[1].masked_fill_(mask, self._FIRST_SECOND_MOMENT)
+        self.moments[1].masked_fill_(mask, self._INITIAL_SECOND_MOMENT)
 
     def __call__(self, step: Step) -> Tensor:
         assert self.moments is not None
         excess = step.portfolio_return - step.cash_return
-        # With a negative running mean, the textbook formula pays for risk, and for losing less than usual.
+        # With a negative running mean, the published formula rewards risk, and smaller losses than usual.
         mean, second = self.moments[0].clamp(min=0), self.moments[1].clone()
         self.moments.lerp_(torch.stack([excess, excess.square()]).detach(), self.rate)
-        # Counting this step in the variance bounds the reward after a calm spell.
+        # Counting this step in the variance bounds the reward after a period of low volatility.
         variance = (self.moments[1] - self.moments[0].square()).clamp(min=1e-12)
         return (second * (excess - mean) - mean * (excess.square() - second) / 2) / variance**1.5
 
 
 class Reward:
-    """A reward from its name, `file.py:name`, a function, a class or an object, held to its contract."""
+    """A reward from its name, `file.py:name`, a function, a class or an object, with output checks."""
 
     def __init__(self, spec: Any) -> None:
         self.name, self.source, values = REWARDS.resolve(spec)
@@ -104,7 +111,7 @@ class Reward:
         with plugin_errors("reward", self.name):
             self.function: Any = configured(self.source, values)
             if self.function is self.source and hasattr(self.source, "reset"):
-                self.function = copy.deepcopy(self.source)  # Envs must not share one memory.
+                self.function = copy.deepcopy(self.source)  # Envs must not share its state.
         self._finite: Tensor | None = None
 
     @property
@@ -137,7 +144,7 @@ class Reward:
         return reward.double()
 
     def verify(self) -> None:
-        """Raise if any reward so far was NaN or infinite. On a GPU this waits for it, so steps do not."""
+        """Raise if any reward so far was NaN or infinite. On a GPU this syncs, so steps do not call it."""
         finite, self._finite = self._finite, None
         if finite is not None and not finite.is_meta and not finite:
             raise PluginError(f"The reward '{self.name}' gave NaN or infinity.")

@@ -28,34 +28,59 @@ def factor_regressions(
     excess: bool = False,
     lags: int = LAGS,
 ) -> pd.DataFrame:
-    """A row for each policy and each model that `factors` has the columns for, from monthly returns.
+    """Regress monthly excess returns on each factor model that `factors` has the columns for.
 
-    Alpha and Treynor's ratio are a year's, and t-values have Newey-West errors with `lags`.
-    Set `excess` for a table of returns that are already over cash, as a long-short factor's are.
+    The models are the CAPM, those of Fama and French (1993, 2015) and Carhart's (1997). The table has a row
+    for each policy and model. Alpha and the Treynor ratio are annualised, and t-values use the standard
+    errors of Newey and West (1987).
+
+    Args:
+        returns: A backtest's result, or daily or monthly simple returns by date, as fractions.
+        factors: A file or DataFrame with dates, `Mkt-RF`, and any of `SMB`, `HML`, `RMW`, `CMA`, `Mom` and
+            `RF`, in percent or as fractions. A CSV from Kenneth French's data library works as it is.
+        excess: Whether a table of `returns` holds excess returns already, as a long-short factor's are.
+        lags: Newey-West lags, in months.
+
+    >>> months = pd.date_range("2020-01-31", periods=36, freq="ME")
+    >>> market, noise = np.random.default_rng(0).normal(0, 0.04, (2, 36))
+    >>> fund = pd.Series(0.005 + 1.5 * market + noise / 100, months, name="fund")
+    >>> table = factor_regressions(fund, pd.DataFrame({"Mkt-RF": market}, months), excess=True)
+    >>> table.loc[("fund", "CAPM"), ["alpha", "market"]].round(2).tolist()
+    [0.06, 1.5]
     """
     table = read_factors(factors)
-    over_cash = _over_cash(returns, table, excess)
+    excess_returns = _excess_returns(returns, table, excess)
     models = {name: list(columns) for name, columns in MODELS.items() if set(columns) <= set(table.columns)}
-    if len(over_cash.index.intersection(table.index)) < _FEWEST_MONTHS:
+    if len(excess_returns.index.intersection(table.index)) < _FEWEST_MONTHS:
         raise DataError(
             f"Factor regressions need {_FEWEST_MONTHS} whole months that the returns and the factors share. "
-            f"The returns have {_span(over_cash)}, and the factors {_span(table)}."
+            f"The returns have {_span(excess_returns)}, and the factors {_span(table)}."
         )
-    if uncovered := len(over_cash.index.difference(table.index)):
+    if uncovered := len(excess_returns.index.difference(table.index)):
         note(f"The factors cover {_span(table)}, so {uncovered} months of returns are left out.")
     rows = {}
-    for label, column in over_cash.items():
+    for label, column in excess_returns.items():
         for model, columns in models.items():
-            rows[label, model] = _figures(column, table[columns], lags)
+            rows[label, model] = _regress(column, table[columns], lags)
     result = pd.DataFrame(rows).T.rename_axis(["policy", "model"]).astype({"months": int})
     last = ["treynor", "r_squared", "months"]
     return result[[*result.columns.drop(last), *last]]
 
 
 def predictive_regression(forecasts: pd.DataFrame, lags: int = LAGS) -> pd.Series:
-    """Regress `realised` on `predicted` within each date, and test the mean slope (Fama and MacBeth).
+    """Regress `realised` on `predicted` within each date, and test the mean slope and rank correlation.
 
-    Pooling all rows would count one month's assets as independent draws.
+    The method is Fama and MacBeth's (1973): pooling all rows would count one month's assets as independent.
+
+    Args:
+        forecasts: The columns `predicted` and `realised`, indexed by `date` and asset.
+        lags: Newey-West lags, in dates.
+
+    >>> index = pd.MultiIndex.from_product([range(24), range(50)], names=["date", "asset"])
+    >>> signal, noise = np.random.default_rng(0).normal(size=(2, len(index)))
+    >>> forecasts = pd.DataFrame({"predicted": signal, "realised": 2 * signal + noise / 10}, index)
+    >>> print(predictive_regression(forecasts)["slope"].round(1))
+    2.0
     """
     table = forecasts[["predicted", "realised"]].dropna()
     table = table[(table.groupby(level="date").transform("std") > 0).all(axis=1)]
@@ -83,25 +108,21 @@ def forecast_regressions(result: Performance) -> pd.DataFrame:
     return pd.DataFrame(rows).T.rename_axis("policy")
 
 
-def _figures(returns: pd.Series, factors: pd.DataFrame, lags: int) -> dict[str, float]:
+def _regress(returns: pd.Series, factors: pd.DataFrame, lags: int) -> dict[str, float]:
     returns = returns[factors.reindex(returns.index).notna().all(axis=1)].dropna()
     figures = dict.fromkeys(["alpha", "alpha_t", "treynor", "r_squared"], np.nan) | {"months": len(returns)}
     if len(returns) < _FEWEST_MONTHS or returns.std() < _NO_RISK:
         return figures
     fit = newey_west(returns, factors, lags)
-    figures |= {
-        "alpha": MONTHS * fit.params["alpha"],
-        "alpha_t": fit.tvalues["alpha"],
-        "r_squared": fit.rsquared,
-    }
-    for name in factors.columns:
+    for name in fit.params.index:
         figures |= {name: fit.params[name], f"{name}_t": fit.tvalues[name]}
+    figures |= {"alpha": MONTHS * fit.params["alpha"], "r_squared": fit.rsquared}
     if len(factors.columns) == 1:
         figures["treynor"] = MONTHS * returns.mean() / fit.params["market"]
     return figures
 
 
-def _over_cash(
+def _excess_returns(
     returns: Performance | pd.DataFrame | pd.Series, factors: pd.DataFrame, excess: bool
 ) -> pd.DataFrame:
     if not isinstance(returns, Performance):
@@ -115,13 +136,11 @@ def _over_cash(
         return monthly.sub(factors["rf"].reindex(monthly.index), axis=0)
 
     daily = returns.returns
-    monthly, cash = (
-        monthly_returns(daily),
-        monthly_returns(pd.DataFrame(returns.cash_returns, daily.index))[0],
-    )
+    monthly = monthly_returns(daily)
+    cash = monthly_returns(pd.DataFrame(returns.cash_returns, daily.index))[0]
     risk_free = factors["rf"].reindex(monthly.index) if "rf" in factors else cash
-    # What a book keeps in cash earned the backtest's rate. Charging it the file's rate instead would give a
-    # dollar-neutral book a false alpha of the difference.
+    # Cash earned the backtest's rate. Charging it the file's risk-free rate instead would give a
+    # dollar-neutral portfolio a false alpha of the difference.
     net = pd.DataFrame(
         {label: held.sum(axis=1).to_numpy() for label, held in returns.weights.items()}, daily.index
     )

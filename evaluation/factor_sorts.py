@@ -1,4 +1,4 @@
-"""Tercile factors from a panel's characteristics, by Jensen, Kelly and Pedersen's method."""
+"""Long-short factors from tercile sorts on a panel's characteristics."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -33,29 +33,26 @@ class TercileFactors:
 
     @cached_property
     def alphas(self) -> pd.DataFrame:
-        """Each factor's mean and its alpha on its country's market, a year's, with Newey-West t-values."""
-        rows = {
-            key: (
-                MONTHS * self.returns[key].mean(),
-                MONTHS * fit.params["alpha"],
-                fit.tvalues["alpha"],
-                fit.params["market"],
-                len(fit.resid),
-            )
+        """Each factor's annualised mean and CAPM alpha on its country's market, with Newey-West t-values."""
+        rows = [
+            {
+                "mean": MONTHS * self.returns[key].mean(),
+                "alpha": MONTHS * fit.params["alpha"],
+                "alpha_t": fit.tvalues["alpha"],
+                "beta": fit.params["market"],
+                "months": len(fit.resid),
+            }
             for key, fit in self._fits.items()
-        }
-        return pd.DataFrame(
-            list(rows.values()), self.returns.columns, ["mean", "alpha", "alpha_t", "beta", "months"]
-        )
+        ]
+        return pd.DataFrame(rows, self.returns.columns)
 
     def clusters(self, count: int) -> pd.Series:
         """Each characteristic's theme, from 1 to `count`: Ward's linkage on 1 - correlation of CAPM residuals."""
         from scipy.cluster.hierarchy import cut_tree, linkage
         from scipy.spatial.distance import squareform
 
-        residuals = (
-            pd.DataFrame({key: fit.resid for key, fit in self._fits.items()}).T.groupby(level=1).mean().T
-        )
+        by_country = pd.DataFrame({key: fit.resid for key, fit in self._fits.items()})
+        residuals = by_country.T.groupby(level=1).mean().T
         names = residuals.columns.rename("characteristic")
         if not 1 <= count <= len(names):
             raise SettingError(f"The number of clusters must be from 1 to {len(names)}, not {count}.")
@@ -83,10 +80,25 @@ def tercile_factors(
     fewest_stocks: int = 5,
     fewest_months: int = 60,
 ) -> TercileFactors:
-    """For each numeric characteristic, the top third of stocks less the bottom third, in each country and month.
+    """For each numeric characteristic, the top third of stocks less the bottom third, by country and month.
 
-    `returns` names the next month's return: by default `ret_exc_lead1m`, else `ret_lead1m`. `signs` gives -1
-    for a characteristic whose low end is bought; known names have the literature's sign, and others 1.
+    The method is Jensen, Kelly and Pedersen's (2023). With a column of market values, stocks have capped
+    value weights and micro caps do not set the breakpoints. Columns that leak the return are left out.
+
+    Args:
+        panel: A file or DataFrame with a row for each `date` and `asset`, once a month.
+        returns: The column with the next month's return. Default: `ret_exc_lead1m`, else `ret_lead1m`.
+        signs: -1 for a characteristic whose low end is bought. Known names default to the literature's sign,
+            and others to 1.
+        fewest_stocks: Stocks needed in each leg for a month to count.
+        fewest_months: Months needed for a factor to be kept.
+
+    >>> from foliogym.features.characteristics import characteristic_panel
+    >>> from foliogym.markets import load_market
+    >>> panel = characteristic_panel(load_market("synthetic:noise:assets=15,bars=600"))
+    >>> factors = tercile_factors(panel[["ret_12_1", "rvol_21d", "ret_lead1m"]], fewest_months=12)
+    >>> factors.returns.columns.tolist()
+    [('all', 'ret_12_1'), ('all', 'rvol_21d')]
     """
     table = read_panel(panel)
     for name in signs.keys() - set(table.columns):
@@ -98,7 +110,7 @@ def tercile_factors(
         table = table[table[size] > 0]
     months, earned = months_of(table), table[returns]
     groups = [month_ends(months + 1), pd.Index(table[country] if country else [_EVERYWHERE] * len(table))]
-    weights, sets_cuts = _weights(table, months, size, nyse)
+    weights, non_micro = _weights(table, months, size, nyse)
 
     def mean_return(among: pd.Series, fewest: int) -> pd.Series:
         held = pd.DataFrame({"gain": weights * earned * among, "weight": weights * among, "stocks": among})
@@ -109,7 +121,7 @@ def tercile_factors(
     numbers, spreads = table.drop(columns=others).select_dtypes("number"), {}
     for name in safe_columns(numbers, earned):
         values = numbers[name]
-        large = values.where(sets_cuts).groupby(groups)
+        large = values.where(non_micro).groupby(groups)
         low, high = values <= large.transform("quantile", 1 / 3), values > large.transform("quantile", 2 / 3)
         sign = np.sign(signs.get(name, -1 if name in LOW_IS_LONG or name == size else 1))
         spreads[name] = sign * (mean_return(high, fewest_stocks) - mean_return(low, fewest_stocks))
@@ -131,6 +143,6 @@ def _weights(
     """Market values capped at the NYSE's 80th percentile, and whether a stock is above its 20th."""
     if size is None:
         return pd.Series(1.0, table.index), pd.Series(True, table.index)
-    yardstick = (table[size].where(table[nyse] == 1) if nyse else table[size]).groupby(months)
-    cap, micro = yardstick.transform("quantile", _CAP), yardstick.transform("quantile", _MICRO)
+    reference = (table[size].where(table[nyse] == 1) if nyse else table[size]).groupby(months)
+    cap, micro = reference.transform("quantile", _CAP), reference.transform("quantile", _MICRO)
     return table[size].clip(upper=cap), ~(table[size] < micro)

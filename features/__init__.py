@@ -1,4 +1,4 @@
-"""Causal, scale-free descriptions of a market."""
+"""Causal, scale-free features of a market."""
 
 from .catalogue import DEFAULT_FEATURES, FEATURES, Feature, resolve_features
 from .indicators import indicator

@@ -159,7 +159,7 @@ def refuse_look_ahead(feature: Feature, market: Market) -> None:
 
 
 def refuse_foresight(feature: Feature, market: Market, values: np.ndarray) -> None:
-    """Cutting the data cannot reveal a future that is written into it."""
+    """Catch look-ahead that is stored in the data itself, which truncating the data cannot reveal."""
     if feature.kind in ("column", "plug-in") and (finding := foresight(values, market)):
         raise PluginError(
             f"The feature '{feature.name}' looks ahead: {finding}, which no honest signal does. "

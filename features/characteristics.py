@@ -1,4 +1,4 @@
-"""Characteristics of each asset from its prices and volume, under Jensen, Kelly and Pedersen's names.
+"""Asset characteristics from prices and volume, named as by Jensen, Kelly and Pedersen (2023).
 
 A name's window is in daily bars, 21 to the month. Other bars cover the same months.
 """
@@ -44,16 +44,14 @@ def month_starts(market: Market, first: int, stop: int) -> np.ndarray:
 
 
 def characteristics(market: Market, rows: np.ndarray) -> pd.DataFrame:
-    """By date and asset, for the assets that have a recent price at a row, and a year of moves before it.
+    """By date and asset, for the assets that have a recent price at a row, and a year of returns before it.
 
     What needs a longer history than an asset has is NaN.
     """
     if market.periods_per_year < 11:
         raise DataError("Characteristics need prices for each month at least. Give finer data, or a panel.")
-    history, eligible = (
-        _History(market),
-        market.risk_is_known(12 * bars_in_month(market)) & market.recently_priced,
-    )
+    history = _History(market)
+    eligible = market.risk_is_known(12 * history.month) & market.recently_priced
     rows, tables = rows[eligible[rows].any(axis=1)], []
     if not len(rows):
         raise DataError(f"Characteristics need a year of prices, and no asset has one by {market.day(-1)}.")
@@ -66,7 +64,19 @@ def characteristics(market: Market, rows: np.ndarray) -> pd.DataFrame:
 
 
 def characteristic_panel(market: Market) -> pd.DataFrame:
-    """The characteristics at each month's last close, with the next month's return as `ret_lead1m`."""
+    """The characteristics at each month's last close, with the next month's return as `ret_lead1m`.
+
+    The panel is indexed by `date` and `asset`, and an asset enters it once it has a year of prices. Names
+    follow Jensen, Kelly and Pedersen (2023).
+
+    Args:
+        market: Monthly or finer prices. Volume adds liquidity measures, and highs and lows a bid-ask spread.
+
+    >>> from foliogym.markets import load_market
+    >>> panel = characteristic_panel(load_market("synthetic:noise:assets=3,bars=300"))
+    >>> panel[["ret_12_1", "rvol_21d", "ret_lead1m"]].shape
+    (6, 3)
+    """
     ends = month_starts(market, 0, len(market))[1:] - 1
     prices = pd.DataFrame(market.prices[ends], market.dates[ends], market.close.columns)
     panel = characteristics(market, ends)
@@ -74,7 +84,7 @@ def characteristic_panel(market: Market) -> pd.DataFrame:
     return panel
 
 
-class _Line(NamedTuple):
+class _Capm(NamedTuple):
     """Each asset's returns regressed on the market's."""
 
     beta: np.ndarray
@@ -83,7 +93,7 @@ class _Line(NamedTuple):
     residual_volatility: np.ndarray
 
 
-def _line(returns: np.ndarray, known: np.ndarray, market: np.ndarray, needed: float) -> _Line:
+def _capm(returns: np.ndarray, known: np.ndarray, market: np.ndarray, needed: float) -> _Capm:
     """`returns` are 0 where `known` is. An asset with fewer than `needed` of them gets NaN."""
     count = np.ones(len(known)) @ known
     count[count < needed] = np.nan
@@ -93,7 +103,7 @@ def _line(returns: np.ndarray, known: np.ndarray, market: np.ndarray, needed: fl
     covariance = market @ returns / count - mean * market_mean
     beta = covariance / market_variance
     residual = np.maximum(variance - beta * covariance, 0)
-    return _Line(beta, covariance / np.sqrt(variance * market_variance), variance**0.5, residual**0.5)
+    return _Capm(beta, covariance / np.sqrt(variance * market_variance), variance**0.5, residual**0.5)
 
 
 def _skewness(centred: np.ndarray) -> np.ndarray:
@@ -110,7 +120,7 @@ def _mean(values: np.ndarray) -> np.ndarray:
 
 
 class _History:
-    """Looks back from any row. The market's return is the mean of the listed assets'."""
+    """Trailing-window characteristics at any row. The market return is equal-weighted."""
 
     def __init__(self, market: Market) -> None:
         self.month, self.prices, self.returns = bars_in_month(market), market.prices, market.relatives - 1
@@ -123,7 +133,7 @@ class _History:
         }
         if "volume" in self.bars:
             estimate, known = self.bars["volume"] * self.prices, market.columns.get(MONEY_VOLUME)
-            self.money = estimate if known is None else np.where(known.isna(), estimate, known)
+            self.dollar_volume = estimate if known is None else np.where(known.isna(), estimate, known)
 
     def at(self, row: int) -> Named:
         yield from self._from_month_ends(row)
@@ -147,39 +157,35 @@ class _History:
         yield "seas_1_1an", monthly[11]  # The coming month, a year ago.
         yield "seas_2_5an", _mean(monthly[23::12])
         known = np.isfinite(monthly).astype(float)
-        yield "beta_60m", _line(np.nan_to_num(monthly), known, np.nan_to_num(_mean(monthly.T)), 36).beta
+        yield "beta_60m", _capm(np.nan_to_num(monthly), known, np.nan_to_num(_mean(monthly.T)), 36).beta
 
     def _from_years(self, row: int) -> Named:
-        year, five_years = self._window(row, 12), self._window(row, 60)
+        year, long_run = self._window(row, 12), self._window(row, 60)
         yield "prc_highprc_252d", self.prices[row] / self.prices[year].max(axis=0)
         returns, known, market = self.returns[year], self.known[year], self.market[year]
-        line, down = _line(returns, known, market, 6 * self.month), market < 0
-        yield "rvol_252d", line.volatility
-        yield "beta_252d", line.beta
-        yield "ivol_capm_252d", line.residual_volatility
-        yield "betadown_252d", _line(returns[down], known[down], market[down], 3 * self.month).beta
-        line = _line(
-            self.returns[five_years], self.known[five_years], self.market[five_years], 36 * self.month
-        )
-        yield "corr_1260d", line.correlation
+        capm, down = _capm(returns, known, market, 6 * self.month), market < 0
+        yield "rvol_252d", capm.volatility
+        yield "beta_252d", capm.beta
+        yield "ivol_capm_252d", capm.residual_volatility
+        yield "betadown_252d", _capm(returns[down], known[down], market[down], 3 * self.month).beta
+        capm = _capm(self.returns[long_run], self.known[long_run], self.market[long_run], 36 * self.month)
+        yield "corr_1260d", capm.correlation
 
     def _from_last_month(self, row: int) -> Named:
         month = self._window(row, 1)
         returns, market = self.returns[month], self.market[month] - self.market[month].mean()
-        line, centred = (
-            _line(returns, self.known[month], market, self.month / 2),
-            returns - returns.mean(axis=0),
-        )
-        yield "rvol_21d", line.volatility
-        yield "ivol_capm_21d", line.residual_volatility
+        capm = _capm(returns, self.known[month], market, self.month / 2)
+        centred = returns - returns.mean(axis=0)
+        yield "rvol_21d", capm.volatility
+        yield "ivol_capm_21d", capm.residual_volatility
         largest = np.sort(returns, axis=0)[-5:]
         yield "rmax1_21d", largest[-1]
         yield "rmax5_21d", largest.mean(axis=0)
         yield "rskew_21d", _skewness(centred)
-        yield "iskew_capm_21d", _skewness(centred - np.outer(market, line.beta))
-        yield "coskew_21d", market**2 @ centred / (market @ market) / _unless_flat(line.volatility**2) ** 0.5
+        yield "iskew_capm_21d", _skewness(centred - np.outer(market, capm.beta))
+        yield "coskew_21d", market**2 @ centred / (market @ market) / _unless_flat(capm.volatility**2) ** 0.5
 
-        # Dimson's beta needs the market's next return too, so its window ends a bar early.
+        # Dimson's (1979) beta needs the market's next return too, so its window ends a bar early.
         bars = np.arange(month.start - 1, row)
         regressors = np.column_stack(
             [np.ones(len(bars)), *(self.market[bars + shift] for shift in (-1, 0, 1))]
@@ -188,19 +194,17 @@ class _History:
 
     def _from_volume(self, row: int) -> Named:
         half_year, volume = self._window(row, 6), self.bars["volume"]
-        dollars = self.money[half_year]
+        dollars = self.dollar_volume[half_year]
         mean = _mean(dollars)
         yield "dolvol_126d", mean
         yield "dolvol_var_126d", _mean((dollars - mean) ** 2) ** 0.5 / mean
-        yield (
-            "ami_126d",
-            1e6 * _mean(np.abs(self.returns[half_year]) / np.where(dollars > 0, dollars, np.nan)),
-        )
+        illiquidity = np.abs(self.returns[half_year]) / np.where(dollars > 0, dollars, np.nan)
+        yield "ami_126d", 1e6 * _mean(illiquidity)  # Amihud (2002).
         for months in (1, 6, 12):
             yield f"zero_trades_{21 * months}d", (volume[self._window(row, months)] == 0).mean(axis=0)
 
     def _spread(self, row: int) -> np.ndarray:
-        """Corwin and Schultz's estimate: volatility widens a range with its length, and the spread does not."""
+        """The bid-ask spread from highs and lows, by Corwin and Schultz (2012)."""
         high, low = (np.log(self.bars[name][row - self.month : row + 1]) for name in ("high", "low"))
         daily = (high - low) ** 2
         beta = daily[1:] + daily[:-1]

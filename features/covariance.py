@@ -1,4 +1,4 @@
-"""Rolling covariance of returns, whole or in the parts that keep memory linear in the assets."""
+"""Rolling covariance of returns: full matrices, or summaries whose memory is linear in the assets."""
 
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from torch import Tensor
 from ..markets import Market
 
 _CHUNK_VALUES = 2**21
-_MOST_KEPT_VALUES = 2**24
+_MAX_CACHED_VALUES = 2**24
 
 
 def default_lookback(market: Market) -> int:
@@ -52,8 +52,8 @@ class RollingCovariance:
         """Each asset's covariance with a portfolio per lane: (lanes, assets)."""
         if not rows.is_cpu:
             return self._times(self._windows.index_select(0, rows), weights.unsqueeze(1)).squeeze(1)
-        if self._kept is not None:
-            return (self._kept.index_select(0, rows) * weights.unsqueeze(1)).sum(-1)
+        if self._cached_matrices is not None:
+            return (self._cached_matrices.index_select(0, rows) * weights.unsqueeze(1)).sum(-1)
         # A CPU is slow to copy each lane's window, so lanes on nearby days share one stretch of returns.
         rows, order = rows.sort(stable=True)
         sizes = (rows // self.lookback).unique_consecutive(return_counts=True)[1].tolist()
@@ -76,10 +76,10 @@ class RollingCovariance:
         return torch.ones(self.lookback, 2 * self.lookback).triu().tril(self.lookback - 1)
 
     @cached_property
-    def _kept(self) -> Tensor | None:
-        """All matrices, where they are small: one is then much less to read than its window."""
+    def _cached_matrices(self) -> Tensor | None:
+        """All matrices, if they are small: reading one is then much cheaper than reading its window."""
         bars, lookback, assets = self._windows.shape
-        if 4 * assets > lookback or bars * assets**2 > _MOST_KEPT_VALUES:
+        if 4 * assets > lookback or bars * assets**2 > _MAX_CACHED_VALUES:
             return None
         return self.matrices(torch.arange(bars))
 
@@ -92,5 +92,5 @@ class RollingCovariance:
 
 
 def as_volatility(covariance: Tensor, periods_per_year: float) -> Tensor:
-    """The signed root of annual covariance, in units of 25% a year: a stock's own is about 1."""
+    """The signed square root of annualised covariance, in units of 25% a year: a stock's own is about 1."""
     return (covariance.abs() * (16 * periods_per_year)).sqrt_().copysign_(covariance)

@@ -1,4 +1,4 @@
-"""stockstats' indicators, computed on each asset's own bars."""
+"""Technical indicators from stockstats, computed on each asset's own bars."""
 
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -11,6 +11,8 @@ import stockstats
 
 from ..markets import Market
 
+_SAMPLE_BARS = 300
+
 _computed: WeakKeyDictionary[Market, dict[str, np.ndarray]] = WeakKeyDictionary()
 
 
@@ -21,7 +23,7 @@ def indicator(market: Market, name: str) -> np.ndarray:
 
 
 def compute_together(market: Market, names: Iterable[str]) -> None:
-    """Have these indicators ready. Handing an asset's bars to stockstats costs as much as one of them."""
+    """Compute and cache these indicators in one pass: stockstats' set-up costs as much as one of them."""
     known = _computed.setdefault(market, {})
     if not (names := [name for name in names if name not in known]):
         return
@@ -63,9 +65,8 @@ def is_indicator(name: str) -> bool:
 
 def in_price_units(name: str) -> bool:
     """Whether the indicator doubles when all prices do."""
-    return not _same(_on_sample(name, unit=2), _on_sample(name)) and _same(
-        _on_sample(name, unit=2), 2 * _on_sample(name)
-    )
+    plain, doubled = _on_sample(name), _on_sample(name, unit=2)
+    return not _same(doubled, plain) and _same(doubled, 2 * plain)
 
 
 def needs_range(name: str) -> bool:
@@ -83,12 +84,9 @@ def _run(bars: dict[str, np.ndarray], names: Sequence[str]) -> list[np.ndarray]:
         return [np.array(table[name], dtype=float) for name in names]
 
 
-_SAMPLE_BARS = 300
-
-
 @cache
 def _on_sample(name: str, unit: float = 1, spread: float = 0.01, volume_power: float = 1) -> np.ndarray:
-    """The indicator on made-up bars, to learn what it depends on without reading the user's data."""
+    """The indicator on synthetic bars, to learn what it depends on without reading the user's data."""
     noise = np.random.default_rng(0).random((5, _SAMPLE_BARS))
     close = unit * 100 * np.exp(np.cumsum(noise[0] - 0.5) / 25)
     bars = {

@@ -1,4 +1,4 @@
-"""Finding the columns of a panel that hold the return to be predicted, or give it away."""
+"""Detecting target leakage: the columns of a panel that hold or reveal the return to be predicted."""
 
 import re
 
@@ -9,10 +9,10 @@ from ..core.notes import note
 from .panels import monthly_ranks
 
 LEAK_LIMIT = 0.2
-"""Honest characteristics have rank correlations with next month's return of under 0.1, and a return over
+"""Real characteristics have rank correlations with next month's return of under 0.1, and a return over
 the next twelve months has 0.29."""
 
-_SIZE_LIMIT = 0.6  # Volatility honestly predicts the size of a return, with correlations up to about 0.4.
+_SIZE_LIMIT = 0.6  # Volatility does predict the size of a return, with correlations up to about 0.4.
 _FUTURE_NAME = re.compile(
     r"(^|[^a-z])(lead|fwd|next|future|target|label)([^a-z]|$)|forward.?ret|ret[a-z]*.?forward|^y$"
 )
@@ -21,11 +21,11 @@ _MOST_LEVELS = 100
 
 
 def safe_columns(panel: pd.DataFrame, returns: pd.Series, limit: float = LEAK_LIMIT) -> list[str]:
-    """The columns that may be inputs, given each row's coming `returns`. Those left out are reported."""
+    """The columns that may be inputs, given each row's forward `returns`. Those left out are reported."""
     panel = panel.select_dtypes(exclude=["datetime", "datetimetz", "timedelta"])
     panel = panel.drop(columns=[name for name in panel.columns if name.lower() in _IDENTIFIERS])
     reasons = {name: "named like a future value" for name in panel.columns if _is_named_future(name)}
-    reasons |= _giveaways(panel.drop(columns=list(reasons)), returns, limit)
+    reasons |= _find_leaks(panel.drop(columns=list(reasons)), returns, limit)
     if reasons:
         listed = ", ".join(f"{name} ({reason})" for name, reason in reasons.items())
         note(f"Left out of the inputs, since they would leak the target: {listed}.")
@@ -36,29 +36,24 @@ def _is_named_future(name: str) -> bool:
     return _FUTURE_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()) is not None
 
 
-def _giveaways(panel: pd.DataFrame, returns: pd.Series, limit: float) -> dict[str, str]:
+def _find_leaks(panel: pd.DataFrame, returns: pd.Series, limit: float) -> dict[str, str]:
     targets = monthly_ranks(pd.DataFrame({"return": returns, "size": returns.abs()}))
     numbers = panel.select_dtypes("number")
     levels = monthly_ranks(numbers)
-    # A price or a market value that is dated a month early says nothing by its level, and all by its change.
+    # A price or a market value that is dated a month early leaks through its change, not its level.
     positive = numbers.where(numbers > 0)
     changes = monthly_ranks(positive / positive.groupby(level="asset").shift())
-    reasons = {}
-    for how, ranks, target, most in (
-        (
-            "it correlates {:.2f} with the size of the coming return",
-            levels,
-            targets["size"],
-            max(limit, _SIZE_LIMIT),
-        ),
+    reasons, size_limit = {}, max(limit, _SIZE_LIMIT)
+    for how, ranks, target, threshold in (
+        ("it correlates {:.2f} with the size of the coming return", levels, targets["size"], size_limit),
         ("its change correlates {:.2f} with the coming return", changes, targets["return"], limit),
         ("it correlates {:.2f} with the coming return", levels, targets["return"], limit),
     ):
         with np.errstate(invalid="ignore", divide="ignore"):
             varied = ranks.loc[:, ranks.count() > 2]
             correlations = varied.corrwith(target)
-        beyond_chance = correlations.abs() > most + 3 / varied.count() ** 0.5
-        reasons |= {str(name): how.format(value) for name, value in correlations[beyond_chance].items()}
+        significant = correlations.abs() > threshold + 3 / varied.count() ** 0.5
+        reasons |= {str(name): how.format(value) for name, value in correlations[significant].items()}
     for name in panel.columns.difference(numbers.columns):
         column = panel[name].astype(str)
         common = column.value_counts().index[:_MOST_LEVELS]

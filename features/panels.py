@@ -63,9 +63,8 @@ def next_returns(panel: pd.DataFrame, column: str) -> pd.Series:
 def months_of(panel: pd.DataFrame) -> pd.PeriodIndex:
     """Each row's month, which an asset must have only once."""
     months = pd.DatetimeIndex(panel.index.get_level_values("date")).to_period("M")
-    if (
-        twice := pd.MultiIndex.from_arrays([months, panel.index.get_level_values("asset")]).duplicated()
-    ).any():
+    twice = pd.MultiIndex.from_arrays([months, panel.index.get_level_values("asset")]).duplicated()
+    if twice.any():
         raise DataError(
             f"The panel must be monthly, and has {panel.index[twice][0][1]} twice in {months[twice][0]}."
         )
@@ -77,7 +76,16 @@ def month_ends(months: pd.Index) -> pd.DatetimeIndex:
 
 
 def panel_prices(source: Panel, returns: str = NEXT_RETURN) -> pd.DataFrame:
-    """Month-end prices that earn the panel's `returns`, for a backtest when the panel is all that you have."""
+    """Month-end prices that compound a panel's returns, to backtest on a panel with no price file.
+
+    Args:
+        source: A file or DataFrame with a row for each `date` and `asset`, once a month.
+        returns: The column with each row's return over the following month, as a fraction.
+
+    >>> panel = pd.DataFrame({"date": ["2020-01-31", "2020-02-29"], "asset": "A", "ret_lead1m": [0.1, -0.5]})
+    >>> panel_prices(panel)["A"].tolist()
+    [1.0, 1.1, 0.55]
+    """
     panel = read_panel(source)
     keys = pd.MultiIndex.from_arrays([months_of(panel), panel.index.get_level_values("asset")])
     growth = (1 + next_returns(panel, returns)).set_axis(keys).unstack()
@@ -90,7 +98,7 @@ def panel_prices(source: Panel, returns: str = NEXT_RETURN) -> pd.DataFrame:
 
 
 def as_known(panel: pd.DataFrame, market: Market, rows: np.ndarray) -> pd.DataFrame:
-    """The latest row of the panel for each asset with a recent price at `rows`, unless it is stale."""
+    """A point-in-time join: each recently priced asset's latest panel row at `rows`, unless it is stale."""
     if not isinstance(market.dates, pd.DatetimeIndex):
         raise DataError("A panel cannot be matched to prices that have no dates.")
     published = pd.DatetimeIndex(panel.index.get_level_values("date"))
@@ -112,7 +120,7 @@ def as_known(panel: pd.DataFrame, market: Market, rows: np.ndarray) -> pd.DataFr
         by="column",
         tolerance=_STALE_AFTER,
     )
-    # An asset that the newest month lacks has left the panel, and its older row must not keep it in a book.
+    # An asset that the newest month lacks has left the panel, and its older row must not keep it held.
     behind = matches.groupby("date")["since"].transform("max") - matches["since"]
     places, found = matches["place"], (behind < _SAME_MONTH).to_numpy()
     if not found.any():
@@ -128,6 +136,6 @@ def as_known(panel: pd.DataFrame, market: Market, rows: np.ndarray) -> pd.DataFr
 
 
 def monthly_ranks(table: pd.DataFrame) -> pd.DataFrame:
-    """Each value's rank among its date's, from -1 to 1 with the median at 0."""
+    """Cross-sectional ranks within each date, from -1 to 1 with the median at 0."""
     dates = table.groupby(level="date")
     return (2 * dates.rank() - 1) / dates.transform("count") - 1

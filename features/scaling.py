@@ -1,4 +1,4 @@
-"""Standardising the features that users name, whose size is not known in advance."""
+"""Standardising user-named features, whose scale is not known in advance."""
 
 import numpy as np
 

@@ -1,6 +1,6 @@
-"""The standard features. Each is near unit size by construction, so nothing is fitted for them.
+"""The standard features. Each is near unit scale by construction, so nothing is fitted for them.
 
-Moves are measured in the asset's own recent volatility, which makes a bond and a coin comparable.
+Price changes are divided by the asset's own trailing volatility, which makes asset classes comparable.
 """
 
 from weakref import WeakKeyDictionary
@@ -12,7 +12,7 @@ from ..markets import Market
 from .indicators import indicator
 
 _VOLATILITY_BARS = 252
-_LEAST_VOLATILITY = 1e-5
+_MIN_VOLATILITY = 1e-5
 
 _volatilities: WeakKeyDictionary[Market, np.ndarray] = WeakKeyDictionary()
 
@@ -38,12 +38,12 @@ def dx_30(market: Market) -> np.ndarray:
 
 
 def close_30_sma(market: Market) -> np.ndarray:
-    """The close's distance from its 30-bar mean, in volatilities."""
+    """The close's distance from its 30-bar moving average, in volatilities."""
     return _distance_from_mean(market, 30)
 
 
 def close_60_sma(market: Market) -> np.ndarray:
-    """The close's distance from its 60-bar mean, in volatilities."""
+    """The close's distance from its 60-bar moving average, in volatilities."""
     return _distance_from_mean(market, 60)
 
 
@@ -53,12 +53,12 @@ def close_delta(market: Market) -> np.ndarray:
 
 
 def close_30_sma_delta(market: Market) -> np.ndarray:
-    """The last bar's change in the 30-bar mean, in volatilities."""
+    """The last bar's change in the 30-bar moving average, in volatilities."""
     return _change_of_mean(market, 30)
 
 
 def close_60_sma_delta(market: Market) -> np.ndarray:
-    """The last bar's change in the 60-bar mean, in volatilities."""
+    """The last bar's change in the 60-bar moving average, in volatilities."""
     return _change_of_mean(market, 60)
 
 
@@ -73,13 +73,13 @@ def _volatility(market: Market) -> np.ndarray:
     if market not in _volatilities:
         squares = pd.DataFrame(np.where(market.has_history(1), np.log(market.relatives) ** 2, np.nan))
         variance = squares.rolling(_VOLATILITY_BARS, min_periods=1).mean().to_numpy()
-        _volatilities[market] = np.sqrt(np.maximum(variance, _LEAST_VOLATILITY**2))
+        _volatilities[market] = np.sqrt(np.maximum(variance, _MIN_VOLATILITY**2))
     return _volatilities[market]
 
 
 def _distance_from_mean(market: Market, bars: int) -> np.ndarray:
     distance = np.log(market.prices / indicator(market, f"close_{bars}_sma"))
-    # A random walk strays this far from its own mean.
+    # The standard deviation of a random walk's distance from its moving average.
     return distance / (_volatility(market) * np.sqrt(bars / 3))
 
 

@@ -31,7 +31,7 @@ PRESETS = {
 _HEADER = ["date", "tic", "open", "high", "low", "close", "volume", MONEY_VOLUME, UNADJUSTED_CLOSE]
 _DAY = pd.Timedelta(days=1)
 _SETTLING = pd.Timedelta(minutes=30)  # Closing auctions, and Yahoo's delay.
-_MOST_REVISION = 0.02
+_MAX_REVISION = 0.02
 _PAUSES = (0, 2, 8)
 """Seconds to wait before each try."""
 _EARLIEST = "1960-01-01"
@@ -47,10 +47,16 @@ def download(
     end: Day = None,
     overwrite: bool = False,
 ) -> Market:
-    """Save adjusted daily bars of tickers or presets in FinRL's long format, and give their market.
+    """Save adjusted daily bars from Yahoo Finance in FinRL's long format, and return their market.
 
-    `start` and `end` are inclusive. Nothing is written unless every ticker arrived, and a file
-    that holds anything which the download lacks is replaced only with `overwrite`.
+    Nothing is written unless every ticker arrived.
+
+    Args:
+        tickers: Tickers or presets (`dragon`, `dow30`), as a list or separated by spaces or commas.
+        out: The file to write: .csv, .csv.gz or .parquet.
+        start: The first day, inclusive. Default: all history from 1960.
+        end: The last day, inclusive. Default: the latest close.
+        overwrite: Replace `out` even if it holds data that the download lacks or contradicts.
     """
     words = (tickers if isinstance(tickers, str) else " ".join(tickers)).replace(",", " ").split()
     names = list(
@@ -69,10 +75,10 @@ def download(
         raise SettingError(f"There are no two closes from {first.date()} to {last.date()}.")
 
     with locked_file(path):
-        table = _fetched(names, first, last)
+        table = _fetch(names, first, last)
         market = load_market(table)
         if path.exists() and not overwrite:
-            _refuse_loss(path, market)
+            _refuse_data_loss(path, market)
         with staged_file(path) as scratch:
             if path.suffix.lower() in PARQUET:
                 table.to_parquet(scratch, index=False)
@@ -93,7 +99,7 @@ def _period(day: str | datetime.date, option: str) -> pd.Period:
         raise SettingError(f"--{option} must be a date such as 2019-12-31, not '{day}'.") from None
 
 
-def _fetched(names: list[str], first: pd.Timestamp, last: pd.Timestamp) -> pd.DataFrame:
+def _fetch(names: list[str], first: pd.Timestamp, last: pd.Timestamp) -> pd.DataFrame:
     yfinance = optional_package("yfinance", "Downloading needs yfinance")
 
     bars: dict[str, pd.DataFrame] = {}
@@ -151,7 +157,7 @@ def _has_closed(metadata: Any, today: datetime.date, zone: Any) -> bool:
     return start.date() > today or (end.date() == today and end + _SETTLING <= _now())
 
 
-def _refuse_loss(path: Path, market: Market) -> None:
+def _refuse_data_loss(path: Path, market: Market) -> None:
     """Only an earlier download is replaced, and only if this one has all that it has."""
     advice = "Choose another --out, or add --overwrite."
     try:
@@ -163,8 +169,8 @@ def _refuse_loss(path: Path, market: Market) -> None:
     if old is None:
         raise DataError(f"{path} exists and is not a price file from an earlier download. {advice}")
     new = market.close.reindex_like(old)
-    # A later dividend scales all earlier prices, and leaves their moves as they were.
-    differs = (old / new).ffill().pct_change().abs() > _MOST_REVISION
+    # A later dividend scales all earlier prices, and leaves their returns as they were.
+    differs = (old / new).ffill().pct_change().abs() > _MAX_REVISION
     for problem, cells in (
         ("lacks days that it has", old.notna() & new.isna()),
         ("has other returns on days", differs),

@@ -1,1 +1,1 @@
-"""Telling skill from luck."""
+"""Significance tests, multiple-testing corrections and robustness checks for backtests."""

@@ -1,4 +1,4 @@
-"""A user's file of factor returns, and returns put on its months."""
+"""Reading factor returns, and compounding returns to months."""
 
 import os
 import re
@@ -16,13 +16,13 @@ _NAMES = {
     **dict.fromkeys(("mom", "umd", "wml"), "mom"),
     **{name: name for name in ("smb", "hml", "rmw", "cma", "rf")},
 }
-# The market's monthly returns spread by about 0.045, and its daily ones, in percent, by about 1.
+# The market's volatility is about 0.045 a month as a fraction, and about 1 a day in percent.
 _MOST_AS_FRACTION = 0.3
 _DAY = pd.Timedelta(days=1)
 
 
 def read_factors(source: Factors) -> pd.DataFrame:
-    """Monthly fractions: `market` (over cash), `rf`, and any of smb, hml, rmw, cma and mom.
+    """Monthly returns as fractions: `market` (excess), `rf`, and any of smb, hml, rmw, cma and mom.
 
     The source may be daily or monthly, in fractions or in percent, as French's library exports it.
     """

@@ -1,4 +1,4 @@
-"""The probability of backtest overfitting, by combinatorially symmetric cross-validation."""
+"""The probability of backtest overfitting (PBO), by combinatorially symmetric cross-validation."""
 
 import itertools
 
@@ -8,10 +8,11 @@ _BLOCKS = 12
 
 
 def overfitting_probability(returns: np.ndarray, blocks: int = _BLOCKS) -> float:
-    """How often the best of the trials on half of the days falls in the worse half of them on the rest.
+    """How often the best trial in sample ranks below the median out of sample.
 
-    `returns` are (days, trials), and trials rank by mean over deviation. The days are cut into `blocks`,
-    and every choice of half of these is tried. NaN with one distinct trial, or too few days.
+    Bailey, Borwein, López de Prado and Zhu (2017). `returns` are (days, trials), and trials rank by Sharpe
+    ratio. The days are cut into `blocks`, and every choice of half of these is the in-sample set once. NaN
+    with one distinct trial, or too few days.
     """
     returns = np.unique(returns, axis=1)
     if returns.shape[1] < 2 or len(returns) < 2 * blocks:
@@ -22,11 +23,11 @@ def overfitting_probability(returns: np.ndarray, blocks: int = _BLOCKS) -> float
         [np.isin(range(blocks), half) for half in itertools.combinations(range(blocks), blocks // 2)]
     )
 
-    def ratios(chosen: np.ndarray) -> np.ndarray:
+    def sharpes(chosen: np.ndarray) -> np.ndarray:
         count, total, squares = chosen @ sums
         return total / np.sqrt(np.maximum(count * squares - total**2, 1e-30))
 
-    outside = ratios(~halves)
-    winners = np.take_along_axis(outside, ratios(halves).argmax(axis=1, keepdims=True), axis=1)
-    beaten_by = np.sign(outside - winners).sum(axis=1)
+    held_out = sharpes(~halves)
+    winners = np.take_along_axis(held_out, sharpes(halves).argmax(axis=1, keepdims=True), axis=1)
+    beaten_by = np.sign(held_out - winners).sum(axis=1)
     return float((np.sign(beaten_by).mean() + 1) / 2)  # The exact median counts half.

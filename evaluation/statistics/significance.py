@@ -1,4 +1,4 @@
-"""Whether a lead is more than luck: a paired bootstrap, and the deflated Sharpe ratio."""
+"""Significance of a lead (active log return): a paired bootstrap, and the deflated Sharpe ratio."""
 
 import math
 from statistics import NormalDist
@@ -10,9 +10,9 @@ LEVEL = 0.05
 RESAMPLES = 1999
 FEWEST_BARS = 30
 ROUNDING = 1e-7
-"""A lead that never passes this on any bar is the noise of float32 weights."""
+"""A lead that never exceeds this on any bar is rounding error from float32 weights."""
 _MOST_COUNTS = 2_000_000
-_WAVES_FOR_CORRELATION = 250
+_TERMS_FOR_CORRELATION = 250
 _NORMAL = NormalDist()
 
 
@@ -26,9 +26,10 @@ class LeadTest(NamedTuple):
 def bootstrap_leads(leads: np.ndarray, contenders: np.ndarray, seed: int = 0) -> LeadTest:
     """Test each column of `leads`, (bars, policies), for a mean above zero.
 
-    The p-values of the `contenders`, a mask, hold for them all at once (Romano and Wolf's step-down
-    max-t). The other columns get an interval and no p-value. On short samples the bootstrap alone is too
-    confident, so a cosine test is made as well, and the larger p-value and the wider interval are given.
+    The p-values of the `contenders`, a mask, carry a multiple-testing correction: the step-down max-t of
+    Romano and Wolf (2005), on the stationary bootstrap of Politis and Romano (1994). The other columns get a
+    confidence interval and no p-value. The bootstrap alone over-rejects in short samples, so a cosine test is
+    run as well, and the larger p-value and the wider interval are returned.
     """
     bars, count = leads.shape
     low, high = np.full(count, np.nan), np.full(count, np.nan)
@@ -39,12 +40,12 @@ def bootstrap_leads(leads: np.ndarray, contenders: np.ndarray, seed: int = 0) ->
         return LeadTest(low, high, p_value)
 
     leads = leads[:, differs]
-    mean, spread = leads.mean(axis=0), np.maximum(leads.std(axis=0), 1e-15)
-    standardised, ratios, tested = (leads - mean) / spread, mean / spread, contenders[differs]
+    mean, std = leads.mean(axis=0), np.maximum(leads.std(axis=0), 1e-15)
+    standardised, ratios, tested = (leads - mean) / std, mean / std, contenders[differs]
     resampled, cosine = _resampled_ratios(standardised, seed), _cosine_test(standardised, ratios, seed)
     below, above = np.quantile(resampled, [LEVEL / 2, 1 - LEVEL / 2], axis=0)
-    low[differs] = mean - spread * np.maximum(above, cosine.margin)
-    high[differs] = mean - spread * np.minimum(below, -cosine.margin)
+    low[differs] = mean - std * np.maximum(above, cosine.margin)
+    high[differs] = mean - std * np.minimum(below, -cosine.margin)
     p_value[differs & contenders] = np.maximum(
         _step_down(ratios[tested], resampled[:, tested]),
         _step_down(cosine.scores[tested], cosine.null[:, tested]),
@@ -54,7 +55,7 @@ def bootstrap_leads(leads: np.ndarray, contenders: np.ndarray, seed: int = 0) ->
 
 class _CosineTest(NamedTuple):
     scores: np.ndarray
-    """Each mean's t-value, as the normal score that is equally rare."""
+    """Each mean's t-value, as the z-score with the same tail probability."""
     null: np.ndarray
     """Normal scores with the columns' correlation: (draws, columns)."""
     margin: np.ndarray
@@ -64,26 +65,25 @@ class _CosineTest(NamedTuple):
 def _cosine_test(standardised: np.ndarray, means: np.ndarray, seed: int) -> _CosineTest:
     """The equal-weighted cosine test of Lazarus, Lewis, Stock and Watson (2018).
 
-    A mean's error is judged by the series' slowest waves alone. Short-lived autocorrelation is then allowed for,
-    and Student's t allows for how few of those waves there are.
+    The long-run variance is estimated from the lowest-frequency cosine terms alone, which makes it robust to
+    short-lived autocorrelation. Student's t allows for how few of those terms there are.
     """
     from scipy import fft, special
 
     bars = len(standardised)
-    freedom = int(0.4 * bars ** (2 / 3))
-    waves = np.asarray(fft.dct(standardised, axis=0, norm="ortho"))[
-        1 : max(freedom, _WAVES_FOR_CORRELATION) + 1
-    ]
-    errors = np.maximum(np.sqrt((waves[:freedom] ** 2).mean(axis=0) / bars), 1e-15)
-    null = np.random.default_rng(seed).standard_normal((RESAMPLES, len(waves))) @ waves
+    dof = int(0.4 * bars ** (2 / 3))
+    transform = np.asarray(fft.dct(standardised, axis=0, norm="ortho"))
+    cosines = transform[1 : max(dof, _TERMS_FOR_CORRELATION) + 1]
+    errors = np.maximum(np.sqrt((cosines[:dof] ** 2).mean(axis=0) / bars), 1e-15)
+    null = np.random.default_rng(seed).standard_normal((RESAMPLES, len(cosines))) @ cosines
     null = (null - null.mean(axis=0)) / np.maximum(null.std(axis=0), 1e-15)
-    tails = np.maximum(special.stdtr(freedom, -np.abs(means) / errors), 1e-300)
+    tails = np.maximum(special.stdtr(dof, -np.abs(means) / errors), 1e-300)
     scores = -np.sign(means) * special.ndtri(tails)
-    return _CosineTest(scores, null, errors * special.stdtrit(freedom, 1 - LEVEL / 2))
+    return _CosineTest(scores, null, errors * special.stdtrit(dof, 1 - LEVEL / 2))
 
 
 def _resampled_ratios(standardised: np.ndarray, seed: int) -> np.ndarray:
-    """Mean over deviation in each resample. All columns share the days drawn, which keeps their correlation."""
+    """Mean over standard deviation in each resample. Columns share the days drawn, to keep correlations."""
     from arch.bootstrap import StationaryBootstrap
 
     bars = len(standardised)
@@ -96,12 +96,12 @@ def _resampled_ratios(standardised: np.ndarray, seed: int) -> np.ndarray:
             row[:] = np.bincount(np.asarray(bootstrap.update_indices()), minlength=bars)
         moments.append(counts @ powers)
     mean, square = np.hsplit(np.concatenate(moments), 2)
-    # A lead that is all in a few days has no spread where they are not drawn, and would swamp the others.
+    # A lead that is all in a few days has no variance where they are not drawn, and would swamp the others.
     return mean / np.sqrt(np.maximum(square - mean**2, 0.25))
 
 
 def _step_down(observed: np.ndarray, resampled: np.ndarray) -> np.ndarray:
-    """Each ratio against the resampled maximum of itself and all that are lower."""
+    """Step-down p-values: each statistic against the resampled maximum of itself and all lower ones."""
     rising = np.argsort(observed)
     maxima = np.maximum.accumulate(resampled[:, rising], axis=1)
     shares = (1 + (maxima >= observed[rising]).sum(axis=0)) / (1 + len(resampled))
@@ -110,10 +110,11 @@ def _step_down(observed: np.ndarray, resampled: np.ndarray) -> np.ndarray:
     return p_value
 
 
-def luckiest_sharpe(sharpes: np.ndarray, unseen: int, bars: int) -> float:
-    """The best Sharpe ratio per bar to expect from trials with no skill: those of `sharpes`, and `unseen` more.
+def expected_max_sharpe(sharpes: np.ndarray, unseen: int, bars: int) -> float:
+    """The expected maximum Sharpe ratio per bar of unskilled trials: `sharpes`, and `unseen` more.
 
-    Trials that were not seen spread at least as widely as independent noise does.
+    This is the hurdle of the deflated Sharpe ratio (Bailey and López de Prado, 2014). Unseen trials are
+    assumed to vary at least as much as independent noise does.
     """
     sharpes = sharpes[~np.isnan(sharpes)]
     trials = len(sharpes) + unseen
@@ -128,7 +129,10 @@ def luckiest_sharpe(sharpes: np.ndarray, unseen: int, bars: int) -> float:
 
 
 def probabilistic_sharpe(excess: np.ndarray, hurdle: float) -> float:
-    """The confidence that the true Sharpe ratio per bar is above `hurdle`, given skew and fat tails."""
+    """The probability that the true Sharpe ratio per bar exceeds `hurdle`, given skewness and kurtosis.
+
+    The probabilistic Sharpe ratio of Bailey and López de Prado (2012).
+    """
     if len(excess) < 3 or excess.std() < 1e-13:
         return np.nan
     sharpe, scores = excess.mean() / excess.std(ddof=1), (excess - excess.mean()) / excess.std()

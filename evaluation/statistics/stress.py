@@ -1,6 +1,4 @@
-"""A backtest's plans replayed on other terms. The benchmark is put on those terms too."""
-
-from collections.abc import Iterable
+"""Sensitivity to transaction costs and execution delay, by replaying the policies and the benchmark."""
 
 import numpy as np
 import pandas as pd
@@ -12,14 +10,14 @@ from ...envs.simulator.simulator import Book
 from ..metrics import log_growth, performance
 from ..performance import Performance
 
-# Up to here every book that the ledger accepts can pay for its trades.
+# Up to here every portfolio that the simulator accepts can pay for its trades.
 _MOST_REPLAYED_BPS = 400
 
 
 def cost_lines(result: Performance) -> pd.DataFrame:
     """Each policy's lead when trading is `free`, and what it loses `per_bp` of cost.
 
-    Log growth falls in a line with the cost rate, to within a share of about that rate.
+    Log growth is linear in the cost rate, up to a relative error of about that rate.
     """
     scenario, cost = result.scenario, result.scenario.terms.cost_bps
     # A second point on the line. The backtest is one, if it has a single rate.
@@ -33,7 +31,7 @@ def cost_lines(result: Performance) -> pd.DataFrame:
 
 
 def break_even_bps(result: Performance, label: str, lead: float, free: float, per_bp: float) -> float:
-    """The cost at which the lead vanishes: 0 if there is none to lose, infinite if no higher cost ends it."""
+    """The break-even cost in basis points: 0 if there is no lead, infinite if no higher cost ends it."""
     if per_bp <= 1e-12:
         return np.inf if lead > 0 else 0.0
     cost = max(free / per_bp, 0.0)
@@ -43,7 +41,7 @@ def break_even_bps(result: Performance, label: str, lead: float, free: float, pe
     return cost
 
 
-def traded_later(result: Performance) -> pd.DataFrame:
+def delayed_performance(result: Performance) -> pd.DataFrame:
     """Each policy's lead and Sharpe ratio when the same decisions are traded one bar later."""
     scenario, columns = result.scenario, ["delayed_lead", "delayed_sharpe"]
     lag = scenario.terms.lag + 1
@@ -63,5 +61,5 @@ def _lead(book: Book, scenario: Scenario) -> float:
     return float((ours - theirs).mean()) * scenario.periods_per_year
 
 
-def _table(rows: Iterable[tuple[float, float]], result: Performance, columns: list[str]) -> pd.DataFrame:
-    return pd.DataFrame(list(rows), list(result.plans), columns, dtype=float)
+def _table(rows: list[tuple[float, float]], result: Performance, columns: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(rows, list(result.plans), columns, dtype=float)

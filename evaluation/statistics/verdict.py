@@ -1,4 +1,4 @@
-"""What beat the benchmark by more than luck."""
+"""Which policies beat the benchmark significantly, after a multiple-testing correction."""
 
 from dataclasses import dataclass
 
@@ -9,16 +9,26 @@ from ...agents.rl.agent import Agent
 from ...envs.simulator.benchmarks import equal_weights
 from ..metrics import log_growth
 from ..performance import BENCHMARK, Performance
-from .significance import FEWEST_BARS, LEVEL, ROUNDING, bootstrap_leads, luckiest_sharpe, probabilistic_sharpe
-from .stress import break_even_bps, cost_lines, traded_later
+from .significance import (
+    FEWEST_BARS,
+    LEVEL,
+    ROUNDING,
+    bootstrap_leads,
+    expected_max_sharpe,
+    probabilistic_sharpe,
+)
+from .stress import break_even_bps, cost_lines, delayed_performance
 
-_STILL = 0.02
+_STATIC_TURNOVER = 0.02
 _YEARS_TO_SEE_CRASHES = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdict:
-    """A backtest's answer to "was it luck?". A lead is a year's log growth over the benchmark's, after costs."""
+    """A backtest's significance tests and robustness checks.
+
+    A lead is the annualised active log return: log growth less the benchmark's, after costs.
+    """
 
     sentence: str
     cautions: list[str]
@@ -27,7 +37,7 @@ class Verdict:
     table: pd.DataFrame
     """A row per policy, with the columns that `metrics.csv` adds to `Result.metrics`."""
     trials: int
-    """The policies compared, their seeds, and the trials that came before."""
+    """Trials counted in the deflated Sharpe ratio: the policies, their seeds, and earlier trials."""
     cost_lines: pd.DataFrame
     """Each policy's lead when trading is `free`, and what it loses `per_bp` of cost."""
 
@@ -36,6 +46,7 @@ class Verdict:
 
 
 def judge(result: Performance) -> Verdict:
+    """Test each policy's lead over the benchmark, and its sensitivity to costs and delay."""
     metrics, periods = result.metrics, result.scenario.periods_per_year
     labels = list(result.policies)
     tried = ~metrics.hindsight[labels].to_numpy(bool)
@@ -57,21 +68,20 @@ def judge(result: Performance) -> Verdict:
 
     earlier = result.trials
     sharpes = np.array([*metrics.sharpe[labels][tried], *result.seeds.get("sharpe", ())]) / np.sqrt(periods)
-    hurdle = luckiest_sharpe(sharpes, earlier, len(leads))
-    table["deflated_sharpe"] = [
-        probabilistic_sharpe(result.returns[label].to_numpy() - result.cash_returns, hurdle)
-        if fair
-        else np.nan
-        for label, fair in zip(labels, contenders, strict=True)
-    ]
+    hurdle = expected_max_sharpe(sharpes, earlier, len(leads))
+    deflated = {
+        label: probabilistic_sharpe(result.returns[label].to_numpy() - result.cash_returns, hurdle)
+        for label in [*table.index[contenders], BENCHMARK]
+    }
+    table["deflated_sharpe"] = [deflated.get(label, np.nan) for label in labels]
 
     lines = cost_lines(result)
     table["break_even_bps"] = [
         break_even_bps(result, label, lead, lines.free[label], lines.per_bp[label]) if own.any() else 0.0
         for label, lead, own in zip(labels, table.lead, leads.T, strict=True)
     ]
-    table = table.join(traded_later(result))
-    table["static"] = [_hardly_moves(result, label) for label in labels]
+    table = table.join(delayed_performance(result))
+    table["static"] = [_is_static(result, label) for label in labels]
 
     winners = list(table[(table.p_value <= LEVEL) & (table.lead > 0)].lead.sort_values(ascending=False).index)
     sentence, cautions = _sentence(table, winners, len(leads)), _cautions(table, winners, earlier)
@@ -81,40 +91,39 @@ def judge(result: Performance) -> Verdict:
             "likely than not be missing from this window, and a lead can be the pay for bearing one."
         )
     table = table.reindex(metrics.index).assign(static=lambda rows: rows.static.eq(True))
-    table.loc[BENCHMARK, "lead"] = 0.0
-    over_cash = result.returns[BENCHMARK].to_numpy() - result.cash_returns
-    table.loc[BENCHMARK, "deflated_sharpe"] = probabilistic_sharpe(over_cash, hurdle)
+    table.loc[BENCHMARK, ["lead", "deflated_sharpe"]] = [0.0, deflated[BENCHMARK]]
     return Verdict(sentence, cautions, winners, table, len(sharpes) + earlier, lines)
 
 
-def _hardly_moves(result: Performance, label: str) -> bool:
-    """Whether this is an agent whose targets stay, on average, within 2% of the book of their own mean."""
+def _is_static(result: Performance, label: str) -> bool:
+    """Whether this is an agent whose weights are, on average, within 2% turnover of their own mean."""
     if not all(isinstance(part, Agent) for _, part in result.policies[label].fitted_parts()):
         return False
     scenario, targets = result.scenario, result.plans[label].targets
     # Listings move even equal weights, so that much does not count.
     tilts = targets - equal_weights(scenario.market.investable[scenario.days])
     return len(targets) > 1 and any(
-        np.abs(rows - rows.mean(axis=0)).sum(axis=1).mean() / 2 < _STILL for rows in (targets, tilts)
+        np.abs(rows - rows.mean(axis=0)).sum(axis=1).mean() / 2 < _STATIC_TURNOVER
+        for rows in (targets, tilts)
     )
 
 
 def _sentence(table: pd.DataFrame, winners: list[str], bars: int) -> str:
-    rivals = table[table.p_value.notna()]
-    if rivals.empty:
+    tested = table[table.p_value.notna()]
+    if tested.empty:
         return "There is no verdict: no policy was tested on days that it had not seen."
     if bars < FEWEST_BARS:
         return f"Nothing beat the benchmark with confidence: a test needs {FEWEST_BARS} bars, and there are {bars}."
 
     def figures(label: str) -> str:
-        return f"{label} ({rivals.lead[label]:+.2%} a year, p = {rivals.p_value[label]:.2g})"
+        return f"{label} ({tested.lead[label]:+.2%} a year, p = {tested.p_value[label]:.2g})"
 
     if winners:
         *others, last = [*map(figures, winners[:3]), *([f"{len(winners) - 3} more"] if winners[3:] else [])]
         names = f"{', '.join(others)} and {last}" if others else last
-        among = f", allowing for the {len(rivals)} policies compared" if len(rivals) > 1 else ""
+        among = f", allowing for the {len(tested)} policies compared" if len(tested) > 1 else ""
         return f"{names} beat the benchmark with {1 - LEVEL:.0%} confidence{among}."
-    ahead = rivals[rivals.lead > 0]
+    ahead = tested[tested.lead > 0]
     if ahead.empty:
         return "Nothing beat the benchmark: no policy that was tested ended ahead of it."
     nearest = str(ahead.sort_values(["p_value", "lead"], ascending=[True, False]).index[0])

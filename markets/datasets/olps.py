@@ -1,4 +1,4 @@
-"""The six standard data sets of online portfolio selection, as `olps:NAME`."""
+"""The six benchmark data sets of online portfolio selection (Li and Hoi's OLPS), as `olps:NAME`."""
 
 import os
 from pathlib import Path

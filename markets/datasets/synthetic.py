@@ -1,6 +1,6 @@
-"""Made-up markets whose best policy is known, as `synthetic:NAME` or `synthetic:NAME:assets=30,seed=1`.
+"""Synthetic markets with a known optimal policy, as `synthetic:NAME` or `synthetic:NAME:assets=30,seed=1`.
 
-In each, the mean of the next return is `drift + signal`, and a signal fades by a fixed factor a bar.
+In each, the mean of the next return is `drift + signal`, and the signal decays by a fixed factor per bar.
 """
 
 from dataclasses import replace
@@ -21,18 +21,18 @@ _MATCHED_BARS = 1000
 
 @settings
 class Process:
-    """Pure noise: nothing can be learned."""
+    """Independent Gaussian returns with zero mean: nothing can be learned."""
 
     name: ClassVar[str] = "noise"
 
     assets: Annotated[int, Field(ge=2, le=5000)] = 8
     """Number of assets."""
     bars: Annotated[int, Field(ge=2, le=200_000)] = 6503
-    """Closes. By default, `train` gets 5,000 days after the features' first year."""
+    """Number of bars. By default, `train` gets 5,000 days after the features' first year."""
     seed: Annotated[int, Field(ge=0)] = 0
     """Each seed is another path of the same process."""
     noise: Annotated[float, Field(gt=0, le=0.1)] = 0.01
-    """Standard deviation of the part of a return that nobody can foresee."""
+    """Standard deviation of the unpredictable part of a return, per bar."""
 
     @property
     def drift(self) -> np.ndarray:
@@ -43,7 +43,7 @@ class Process:
         return np.full(self.assets, self.noise**2)
 
     @property
-    def fading(self) -> float:
+    def decay(self) -> float:
         return 0.0
 
     def returns(self, rng: np.random.Generator) -> np.ndarray:
@@ -72,17 +72,17 @@ class Process:
 
 @settings
 class Trend(Process):
-    """Each asset has a hidden mean that wanders slowly."""
+    """Momentum: each asset has a hidden expected return that follows a slow AR(1) process."""
 
     name: ClassVar[str] = "trend"
 
     persistence: Annotated[float, Field(gt=0, lt=1)] = 0.98
     """AR(1) coefficient of the hidden mean."""
     strength: Annotated[float, Field(gt=0, le=0.05)] = 0.0015
-    """Standard deviation of the hidden mean."""
+    """Standard deviation of the hidden mean, as a return per bar."""
 
     @property
-    def fading(self) -> float:
+    def decay(self) -> float:
         return self.persistence
 
     def returns(self, rng: np.random.Generator) -> np.ndarray:
@@ -94,14 +94,14 @@ class Trend(Process):
         """The Kalman filter, in its steady state."""
         shock, noise, kept = self.strength**2 * (1 - self.persistence**2), self.noise**2, self.persistence**2
         half = (noise * (1 - kept) - shock) / 2
-        uncertainty = np.sqrt(half**2 + shock * noise) - half
-        gain = uncertainty / (uncertainty + noise)
+        prior_variance = np.sqrt(half**2 + shock * noise) - half
+        gain = prior_variance / (prior_variance + noise)
         return _autoregression(self.persistence * gain * returns, self.persistence * (1 - gain))
 
 
 @settings
 class Reversal(Process):
-    """Part of each day's move is undone the next day."""
+    """Mean reversion: part of each bar's return is reversed on the next."""
 
     name: ClassVar[str] = "reversal"
 
@@ -109,7 +109,7 @@ class Reversal(Process):
     """AR(1) coefficient of returns."""
 
     @property
-    def fading(self) -> float:
+    def decay(self) -> float:
         return self.autocorrelation
 
     def returns(self, rng: np.random.Generator) -> np.ndarray:
@@ -121,17 +121,17 @@ class Reversal(Process):
 
 @settings
 class Regimes(Process):
-    """One half of the assets rises while the other falls, and now and then they swap."""
+    """Markov regime switching: half of the assets rise while the others fall, until they swap."""
 
     name: ClassVar[str] = "regimes"
 
     strength: Annotated[float, Field(gt=0, le=0.05)] = 0.003
-    """Size of the drift."""
+    """Size of the drift, as a return per bar."""
     duration: Annotated[float, Field(ge=2)] = 100
-    """Mean bars between swaps."""
+    """Mean length of a regime, in bars."""
 
     @property
-    def fading(self) -> float:
+    def decay(self) -> float:
         return 1 - 2 / self.duration
 
     @property
@@ -146,7 +146,7 @@ class Regimes(Process):
         """The forward filter of a hidden Markov chain, on the expected sign of the regime."""
         belief, beliefs = 0.0, []
         for evidence in returns @ self._pattern / self.noise**2:
-            belief = self.fading * np.tanh(np.arctanh(belief) + evidence)
+            belief = self.decay * np.tanh(np.arctanh(belief) + evidence)
             beliefs.append(belief)
         return np.outer(beliefs, self._pattern)
 
@@ -163,9 +163,9 @@ class Kelly(Process):
     assets: Annotated[int, Field(ge=2, le=100)] = 3
     """Number of assets."""
     bars: Annotated[int, Field(ge=2, le=50_000)] = 25_253
-    """Closes. So small an edge takes many to tell from luck."""
+    """Number of bars. So small an edge takes many to be statistically significant."""
     noise: Annotated[float, Field(gt=0, le=0.15)] = 0.15
-    """The highest volatility. The lowest is 0.4 times it."""
+    """The highest volatility, per bar. The lowest is 0.4 times it."""
 
     @property
     def weights(self) -> np.ndarray:
