@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,14 @@ import pandas as pd
 
 from ..core.errors import RunError, SettingError, some_of, unknown
 from ..core.plugins import plugin_errors
-from ..core.settings import RunPlugins, Spec, configured, names_a_file, values_of
+from ..core.settings import RunPlugins, Spec, configured, has_own_init, names_a_file, values_of
 from .adapters import as_policy
 from .baselines.skfolio_policies import Skfolio, is_optimiser
 from .policy import Policy
 from .registry import GROUPS, POLICIES
 from .rl.outside_models import ModelPolicy
 from .runs.folder import holds_a_run
-from .runs.run import Run, load_run
+from .runs.run import Run, agent_class, load_run
 from .weight_table import WeightTable
 
 _TABLE_SUFFIXES = (".csv", ".gz", ".parquet")
@@ -38,12 +39,14 @@ def make_policy(
     >>> make_policy("eg:eta=0.01")
     ('eg', EG(eta=0.01))
     """
+    plugins = plugins or RunPlugins()
     if isinstance(spec, pd.DataFrame):
         return "weights", WeightTable.of(spec)
     if hasattr(spec, "predict") and hasattr(spec, "observation_space"):
         return type(spec).__name__.lower(), ModelPolicy(spec)
     if isinstance(spec, Run):
-        return spec.name, spec
+        named = agent_class(spec.record, plugins.agent)
+        return spec.name, replace(spec, agent_class=named) if named else spec
     name = Spec.parse(spec).name if isinstance(spec, str) else None
     if names_a_file(spec) or name in POLICIES.names() or not isinstance(spec, str | os.PathLike):
         name, code, values = POLICIES.resolve(spec)
@@ -53,7 +56,7 @@ def make_policy(
             f"'{name}' is a group, which takes no settings or label and works only in a backtest's list. "
             f"Name one of {some_of(GROUPS[name], 30)}."
         )
-    path, plugins = Path(spec).expanduser(), plugins or RunPlugins()
+    path = Path(spec).expanduser()
     if path.suffix.lower() in _TABLE_SUFFIXES and not path.is_dir():
         return path.name.partition(".")[0], WeightTable.read(path)
     if path.suffix == ".zip":
@@ -113,7 +116,13 @@ def _from_code(name: str, code: Any, values: dict[str, Any]) -> Policy:
     if is_optimiser(code):
         code, values = Skfolio, {"optimiser": code, **values}
     if isinstance(code, Policy) and values:
-        code, values = type(code), values_of(code) | values
+        if has_own_init(type(code)):
+            raise SettingError(f"'{name}' is built already, and cannot take other settings. Give its class.")
+        preset = code.presets.get(values.get("preset", ""), {})
+        code, values = (
+            type(code),
+            {key: own for key, own in values_of(code).items() if key not in preset} | values,
+        )
     with plugin_errors("policy", name):
         if isinstance(code, type) and issubclass(code, Policy):
             return code.from_settings(values)

@@ -72,6 +72,8 @@ class Policy:
 
     def act(self, observation: Observation) -> Any:
         """One decision: weights as an array, or as a dict or Series by asset. It is slower than `plan`."""
+        if callable(own := self):
+            return own(observation)
         raise PluginError(f"The policy '{name_of(self)}' needs a method act(observation) or plan(scenario).")
 
     def stepper(self, scenario: Scenario) -> Stepper:

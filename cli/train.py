@@ -49,9 +49,9 @@ def _test_command(run: "Run", folder: Path) -> str:
     place = folder if folder.is_absolute() or folder.parts[:1] == ("runs",) else f".{os.sep}{folder}"
     plugins = [as_spec(one) for one in run.record.settings.get("features", ()) if isinstance(one, dict)]
     rivals = [name for name in ("eg", "ons", "hold") if not Path(name).exists()]
-    return as_typed(
-        "foliogym", "evaluate", place, *rivals, *(["--features", ",".join(plugins)] if plugins else [])
-    )
+    flags = ["--features", ",".join(plugins)] if plugins else []
+    flags += ["--agent", as_spec(run.record.needed_agent)] if run.is_plugin else []
+    return as_typed("foliogym", "evaluate", place, *rivals, *flags)
 
 
 def _unused_folder(agent: str, lock: ExitStack) -> Path:

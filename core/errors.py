@@ -24,6 +24,7 @@ def with_keywords(text: str) -> str:
     def keyword(match: re.Match[str]) -> str:
         name, value = match[1].replace("-", "_"), match[2] or ""
         words, name = FLAG_VALUES.get(name, ()), "market" if name == "data" else name
+        words = () if words is True and text[: match.start()].endswith(" for ") else words
         if words is True or not (value in (words or ()) or re.search(r"^['\d]|\w[=:,]\S", value)):
             return f"`{name}{'=True' if words is True else ''}`{match[0].removeprefix(f'--{match[1]}')}"
         return f"`{name}={value if value.replace('.', '').isdigit() else repr(value.strip(chr(39)))}`"

@@ -29,7 +29,7 @@ class Step:
 
     @property
     def cost(self) -> Tensor:
-        """Paid for the trade, as a share of wealth."""
+        """Paid for the trade, as a share of wealth. Borrow fees are not in it."""
         return self._cost.squeeze(-1)
 
     @property

@@ -4,6 +4,7 @@ import enum
 import importlib
 import sys
 from collections.abc import Mapping
+from dataclasses import field
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -33,13 +34,13 @@ def is_optimiser(thing: Any) -> bool:
 class Rolling(Trailing):
     refit: Annotated[int | None, Field(ge=1)] = None
     """Bars between fits. Default: a month's with --rebalance daily, else each decision."""
-    parameters: dict[str, Any] = Field(default_factory=dict)
+    parameters: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def from_settings(cls, values: Mapping[str, Any]) -> Self:
         """The policy, with the settings that are not its own passed on to the optimiser."""
         rest = {name: value for name, value in values.items() if name not in options_of(cls)}
-        policy = build(cls, {"parameters": rest} | given_for(cls, values))
+        policy = build(cls, given_for(cls, values) | {"parameters": {**values.get("parameters", {}), **rest}})
         policy.estimator()  # A mistyped name is reported before any work is done.
         return policy
 

@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from ...core.compute.memory import require_memory
 from ...core.compute.seeding import seeded
 from ...core.errors import SettingError
-from ...core.settings import settings
+from ...core.settings import settings, with_values
 from ...core.settings.layers import weights_in
 from ...envs import Scenario
 from ...features.characteristics import month_starts
@@ -61,7 +60,7 @@ class HedgeNet(HedgeSettings, Policy):
     can_be_saved = True
 
     def portable(self) -> Self:
-        return replace(self, panel=read_panel(self.panel)) if isinstance(self.panel, str) else self
+        return with_values(self, panel=read_panel(self.panel)) if isinstance(self.panel, str) else self
 
     def history(self, market: Market) -> int:
         return history_needed(self, market)

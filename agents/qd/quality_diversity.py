@@ -1,7 +1,6 @@
 """The quality-diversity generator as a policy."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import torch
@@ -12,7 +11,7 @@ from ...core.compute.memory import require_memory
 from ...core.compute.seeding import seeded
 from ...core.errors import SettingError
 from ...core.progress import progress
-from ...core.settings import settings
+from ...core.settings import settings, with_values
 from ...core.settings.layers import Layers, weights_in
 from ...envs import REWARDS
 from .generator import NOISE, Generator
@@ -80,7 +79,7 @@ class QualityDiversity(IterativeTracker):
             raise ValueError(f"Only the reward {TRACKING_ERROR} works with shortfall or a product loss")
 
     def portable(self) -> Self:
-        return replace(self, reward=REWARDS.portable(self.reward))
+        return with_values(self, reward=REWARDS.portable(self.reward))
 
     def solve(self, sample: Sample) -> Solution:
         bars, assets = sample.active_returns.shape

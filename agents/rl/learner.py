@@ -14,7 +14,7 @@ from ...core.compute.parallel import run_each
 from ...core.compute.seeding import global_generators_kept
 from ...core.notes import note
 from ...core.progress import progress
-from ...core.settings import LearnerSettings, names_a_file, settings, with_full_path
+from ...core.settings import LearnerSettings, names_a_file, settings, with_full_path, with_values
 from ...envs import REWARDS, BatchedEnv, Scenario
 from ...envs.interface import Interface, fit_interface, history_needed
 from ...features.catalogue import load_plugin, note_missing_ranges
@@ -43,7 +43,7 @@ class Learner(LearnerSettings, Policy):
 
     def portable(self) -> Self:
         features = tuple(load_plugin(spec) if names_a_file(spec) else spec for spec in self.features)
-        return replace(self, reward=REWARDS.portable(self.reward), features=features)
+        return with_values(self, reward=REWARDS.portable(self.reward), features=features)
 
     def history(self, market: Market) -> int:
         return history_needed(self, market)
@@ -51,7 +51,7 @@ class Learner(LearnerSettings, Policy):
     def interface(self, scenario: Scenario) -> Interface:
         if self.network == "flat":
             return fit_interface(scenario, self, "full")
-        return fit_interface(scenario, replace(self, features=(*self.features, "available")), "summary")
+        return fit_interface(scenario, with_values(self, features=(*self.features, "available")), "summary")
 
     def fit(self, scenario: Scenario) -> Policy:
         interface, workspace = self.interface(scenario), take_workspace()
@@ -67,7 +67,7 @@ class Learner(LearnerSettings, Policy):
         if split is None and self.validation:
             note("The window is too short to validate on, so the last checkpoint is kept.")
 
-        learner = replace(self, reward=with_full_path(self.reward))
+        learner = with_values(self, reward=with_full_path(self.reward))
         jobs = [
             Training(learner, scenario, interface, split, scenario.seed + offset, workspace).run
             for offset in range(self.seeds)

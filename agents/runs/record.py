@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from ...core.plugins import describe, describe_class
-from ...core.settings import StoredDay, Tuned, names_a_file, values_of
+from ...core.settings import StoredDay, Tuned, has_own_init, names_a_file, values_of
 from ...envs import REWARDS, Scenario
 from ...features import FEATURES
 from ..policy import Policy
@@ -73,10 +73,11 @@ def record_training(name: str, agent: Policy, scenario: Scenario, last_day: str,
         digest=market.digest,
         last_day=last_day,
     )
+    plugin = describe(agent) if has_own_init(type(agent)) else describe_class(type(agent))
     return RunRecord(
         training_id=uuid.uuid4().hex[:8],
         agent=name,
-        agent_plugin=describe_class(type(agent)) | {"name": name} if agent.is_plugin else None,
+        agent_plugin=plugin | {"name": name} if agent.is_plugin else None,
         settings={key: _recorded(key, value) for key, value in values_of(agent).items()},
         seed=scenario.seed,
         terms=values_of(scenario.terms),
@@ -97,6 +98,8 @@ def is_recorded_plugin(value: Any) -> bool:
 def _recorded(setting: str, value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [_recorded(setting, item) for item in value]
+    if isinstance(value, dict):
+        return {key: _recorded(setting, item) for key, item in value.items()}
     if setting in REGISTRIES:
         return REGISTRIES[setting].record_of(value)
     return describe(value) if callable(value) else value

@@ -4,7 +4,7 @@ from typing import Any
 
 from ...core.errors import RunError
 from ...core.plugins import missing_plugins, require_same
-from ...core.settings import options_of
+from ...core.settings import has_own_init, options_of
 from ..policy import Policy
 from ..registry import POLICIES
 from .record import REGISTRIES, as_list, is_recorded_plugin
@@ -33,6 +33,8 @@ def untrained(run: Run, given: Any) -> Policy:
     record, cls = run.record, run.agent_class
     if record.needed_agent and cls is None:
         raise missing_plugins({"agent": [record.needed_agent]})
-    if not options_of(cls := cls or POLICIES.load(record.agent)):
-        raise RunError(f"{run.name} is not one of foliogym's agents. Pass the policy itself, unfitted.")
+    if not options_of(cls := cls or POLICIES.load(record.agent)) or has_own_init(cls):
+        raise RunError(
+            f"{run.name} was built with arguments that a run does not record. Pass the policy itself, unfitted."
+        )
     return cls.from_settings({name: restored(name, value) for name, value in record.settings.items()})

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...core.errors import RunError, flag
 from ...core.plugins import missing_plugins
-from ...core.settings import resolve
+from ...core.settings import Reading, Terms, given_for, resolve
 from ...core.settings.units import format_1_cash_unit, with_units
 from ...markets import Market
 from ..registry import POLICIES
@@ -25,13 +25,18 @@ def resumed_arguments(saved: RunRecord, given: Mapping[str, Any]) -> dict[str, A
     _, cls, in_spec = POLICIES.resolve(given.get("agent", saved.agent))
     preset = getattr(cls, "presets", {}).get(given.get("preset", in_spec.get("preset")), {})
     settings = {name: as_is for name, as_is in settings.items() if name not in {*in_spec, *preset, *given}}
+    settings = settings if isinstance(cls, type) else {}  # An instance has all of its own.
     lists = {name: as_list(value) for name, value in settings.items()}
     if missing := {name: parts for name, parts in lists.items() if any(map(is_recorded_plugin, parts))}:
         raise missing_plugins(missing)
-    stored = _essentials(saved, {}) | with_units(saved.terms) | settings
+    stored = _essentials(saved, {}) | with_units(given_for(Terms, saved.terms)) | settings
     stored |= {"market": data.source, "trials": saved.trials, "tuned_until": saved.tuned_until}
     return resolve(
-        given, {"the run": stored | ({} if isinstance(given.get("market"), Market) else data.reading)}
+        given,
+        {
+            "the run": stored
+            | ({} if isinstance(given.get("market"), Market) else given_for(Reading, data.reading))
+        },
     )
 
 

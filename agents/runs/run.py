@@ -30,7 +30,7 @@ from ..rl.network_agent import NetworkAgent
 from ..rl.workspace import UNFINISHED, Workspace
 from ..wrappers import Wrapper
 from .folder import RECORD, check_destination, remove_other_trainings, weights_name
-from .record import FORMAT, RunRecord
+from .record import FORMAT, RunRecord, as_list
 
 # The only classes that a run can name, each with its function of a record, tensors and plug-ins.
 _STORABLE = Registry(
@@ -121,7 +121,7 @@ def load_run(folder: str | os.PathLike[str], *, features: Any = (), agent: Any =
     folder = Path(folder).expanduser()
     record, file = read_record(folder)
     with _damage_reported(folder), collected_notes() as notes:
-        plugins = RunPlugins(features=features, agent=_agent_class(record, agent))
+        plugins = RunPlugins(features=features or (), agent=agent_class(record, agent))
         if (stored := file["policy"]) is None:
             policy = _unfinished_policy(Workspace(folder, file), plugins)
         else:
@@ -134,16 +134,14 @@ def load_run(folder: str | os.PathLike[str], *, features: Any = (), agent: Any =
         return Run(folder.resolve().name, policy, record, notes, plugins.agent)
 
 
-def _agent_class(record: RunRecord, agent: Any) -> Any:
-    """The class that `agent` names, if it is the one that this run was trained from."""
-    if agent is None or record.agent_plugin is None:
-        return None
-    name, code, _ = POLICIES.resolve(agent)
-    cls = code if isinstance(code, type) else type(code)
-    if record.agent not in (name, cls.__name__):
-        return None
-    require_same(record.agent_plugin, describe_class(cls), "agent")
-    return cls
+def agent_class(record: RunRecord, agents: Any) -> Any:
+    """The class that this run was trained from, if it is among those named."""
+    for name, code, _ in map(POLICIES.resolve, as_list(agents)) if agents and record.agent_plugin else ():
+        cls = code if isinstance(code, type) else type(code)
+        if record.agent_plugin and record.agent in (name, cls.__name__):
+            require_same(record.agent_plugin | {"settings": {}}, describe_class(cls), "agent")
+            return cls
+    return None
 
 
 def read_record(folder: Path, *, prefer_unfinished: bool = False) -> tuple[RunRecord, dict[str, Any]]:

@@ -24,7 +24,7 @@ def describe(plugin: Any) -> dict[str, Any]:
     plugin, values = (plugin.func, plugin.keywords) if isinstance(plugin, partial) else (plugin, {})
     code = plugin if inspect.isroutine(plugin) or inspect.isclass(plugin) else type(plugin)
     try:
-        parameters = inspect.signature(code).parameters
+        parameters = inspect.signature(code.__init__ if isinstance(code, type) else code).parameters
     except ValueError:  # Written in C.
         parameters = {}
     settings = {

@@ -9,13 +9,12 @@ import sys
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from ..errors import FoliogymError, PluginError, unknown
-from ..settings import Spec, configured, names_a_file
+from ..settings import Spec, call_memory, configured, names_a_file
 from .records import describe, installed, name_of
 
 
@@ -111,8 +110,9 @@ def _load_from_file(kind: str, path: Path, name: str) -> Any:
         raise PluginError(f"Name the {kind} in the file, as in {path}:NAME.")
     if not path.is_file():
         raise PluginError(f"There is no file {path} for the {kind} '{name}'.")
+    modules, file = call_memory.get({}), path.resolve()
     with plugin_errors(kind, name):
-        module = _run_file(path.resolve(), path.read_bytes())
+        module = modules[file] = modules.get(file) or _run_file(file)
     if not hasattr(module, name):
         defined = [
             key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__
@@ -121,24 +121,27 @@ def _load_from_file(kind: str, path: Path, name: str) -> Any:
     return getattr(module, name)
 
 
-@cache
-def _run_file(path: Path, source: bytes) -> ModuleType:
-    """A file runs once, and again only after an edit. At its top it may import its neighbours, as a script can."""
+def _run_file(path: Path) -> ModuleType:
+    """At its top, a file may import its neighbours, as a script can."""
     import cloudpickle
 
-    name = "foliogym_plugin_" + hashlib.sha256(bytes(path) + source).hexdigest()[:12]
+    name = "foliogym_plugin_" + hashlib.sha256(bytes(path)).hexdigest()[:12]
     spec: Any = importlib.util.spec_from_file_location(name, path)
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     imported = set(sys.modules)
     sys.path.append(str(path.parent))
     try:
-        exec(compile(source, path, "exec"), vars(module))
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
     finally:
         del sys.path[-1 - sys.path[::-1].index(str(path.parent))]
     # Worker processes cannot import it by name, so its code travels with their jobs.
     cloudpickle.register_pickle_by_value(module)
     for new in sys.modules.keys() - imported:
-        beside = (path.parent / f"{new}.py", path.parent / new / "__init__.py")
-        if Path(getattr(sys.modules[new], "__file__", None) or "").resolve() in beside:
+        place, file = path.parent.joinpath(*new.split(".")), getattr(sys.modules[new], "__file__", None)
+        if (
+            Path(file).resolve() in (place.with_suffix(".py"), place / "__init__.py")
+            if file
+            else place.is_dir()
+        ):
             cloudpickle.register_pickle_by_value(sys.modules[new])
     return module

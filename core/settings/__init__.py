@@ -7,11 +7,13 @@ from .declaring import (
     build,
     configured,
     given_for,
+    has_own_init,
     options_of,
     resolve,
     settings,
     stored_as,
     values_of,
+    with_values,
 )
 from .jobs import (
     AllocateSettings,
@@ -22,7 +24,7 @@ from .jobs import (
     TrainSettings,
     TuneSettings,
 )
-from .keywords import Job, describe_settings, takes
+from .keywords import Job, call_memory, describe_settings, takes
 from .reading import Reading
 from .shared import Assets, Cluster, Runtime, StoredDay, Terms, Tuned, Window
 from .specs import Spec, names_a_file, parse_pairs, with_full_path

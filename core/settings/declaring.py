@@ -4,12 +4,13 @@ A setting is a field of a `@settings` class. Its annotation gives the type and b
 it gives the help.
 """
 
+import copy
 import dataclasses
 import functools
 import inspect
 import json
 import reprlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any, Literal, TypeVar, dataclass_transform, get_args, get_origin
 
 import pydantic
@@ -26,16 +27,24 @@ _CONFIG = pydantic.ConfigDict(
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(dataclasses.field,))
-def settings(cls: type[T]) -> type[T]:
+def settings(cls: type[T], *, decorated: bool = True) -> type[T]:
     """Make `cls` a frozen dataclass that converts and checks its fields.
 
     A subclass needs no decorator to add a setting or change a default.
     """
-    inherited = {
-        name: kind for base in cls.__mro__[:0:-1] for name, kind in inspect.get_annotations(base).items()
-    }
-    changed = {name: inherited[name] for name in getattr(cls, "__pydantic_fields__", ()) if name in vars(cls)}
-    cls.__annotations__ = changed | inspect.get_annotations(cls)
+    own, old = dict(inspect.get_annotations(cls)), getattr(cls, "__dataclass_fields__", {})
+    if (
+        not decorated
+    ):  # In a user's class, an attribute with no default or a mutable one is state, not a setting.
+        own = {name: kind for name, kind in own.items() if isinstance(vars(cls).get(name, []), Hashable)}
+    for name in [
+        name for name, field in old.items() if getattr(cls, name, field.default) is not field.default
+    ]:
+        own.setdefault(name, old[name].type)
+        default = getattr(cls, name)
+        fresh = dataclasses.field(default_factory=functools.partial(copy.deepcopy, default))
+        setattr(cls, name, default if isinstance(default, Hashable) else fresh)
+    cls.__annotations__ = own
     cls.__new__ = staticmethod(_new)  # pyright: ignore[reportAttributeAccessIssue]
     made: Any = pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, config=_CONFIG)
     for name, field in made.__pydantic_fields__.items():
@@ -51,12 +60,24 @@ def _new(cls: type[T], *_: Any, **__: Any) -> T:
 
 
 def _declared(cls: type[T]) -> type[T]:
-    """The class, made a `settings` class of its own if it adds to or changes the settings of one."""
-    own, fields = vars(cls), getattr(cls, "__pydantic_fields__", None)
-    if fields is None or "__init__" in own:
-        return cls
-    _declared(cls.__mro__[1])
-    return settings(cls) if inspect.get_annotations(cls) or own.keys() & fields.keys() else cls
+    """The class, made a `settings` class of its own if it is a plain subclass of one. It is not frozen."""
+    plain = hasattr(cls, "__pydantic_fields__") and "__init__" not in vars(cls)
+    if plain and not any(map(has_own_init, map(_declared, cls.__bases__))):
+        settings(cls, decorated=False).__setattr__ = object.__setattr__  # pyright: ignore[reportAttributeAccessIssue]
+    return cls
+
+
+def has_own_init(cls: type) -> bool:
+    """Whether a user's `__init__` may take what its fields do not show."""
+    return cls.__init__ is not object.__init__ and not getattr(cls.__init__, "__module__", "").startswith(
+        "pydantic"
+    )
+
+
+def with_values(instance: T, **changes: Any) -> T:
+    """A copy with these settings, unchecked. `dataclasses.replace` would lose what a user's `__init__` has set."""
+    vars(changed := copy.copy(instance)).update(changes)
+    return changed
 
 
 def stored_as(kind: Any) -> Any:
@@ -131,10 +152,10 @@ def resolve(given: Mapping[str, Any], stored: Mapping[str, Mapping[str, Any]]) -
     return {name: value for name, (_, value) in agreed.items()} | dict(given)
 
 
-def _refuse_unknown(function: Callable[..., Any], values: Mapping[str, Any]) -> None:
+def _refuse_unknown(function: Any, values: Mapping[str, Any]) -> None:
     known: Collection[str] = options_of(function) if isinstance(function, type) else ()
     # pydantic's signature is not there until the class is first built.
-    if not known or not function.__init__.__module__.startswith("pydantic"):
+    if not known or has_own_init(function):
         known = parameters = inspect.signature(function.__init__ if known else function).parameters
         if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
             return

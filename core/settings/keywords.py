@@ -7,6 +7,7 @@ import itertools
 import sys
 import textwrap
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from inspect import Parameter, Signature
 from typing import Annotated, Any, NamedTuple, ParamSpec, Self, TypeVar, get_args, get_origin
 
@@ -16,6 +17,9 @@ from .declaring import build, options_of, values_of
 P = ParamSpec("P")
 T = TypeVar("T")
 J = TypeVar("J", bound="Job")
+
+call_memory: ContextVar[dict[Any, Any]] = ContextVar("call_memory")
+"""What is kept for the length of one call of a job, and no longer."""
 
 
 class Job:
@@ -70,6 +74,8 @@ def takes(job: Callable[P, J], passed_on: type | None = None) -> Callable[[Calla
         parameters.append(Parameter(name, place, default=default, annotation=kind))
         lines += textwrap.wrap(f"    {name}: {with_keywords(text)}", 100, subsequent_indent=" " * 8)
 
+    optional = [*positional, "assets", *(name for name in own if described[name].default is False)]
+
     def decorate(function: Callable[..., T]) -> Any:
         signature = Signature(parameters, return_annotation=function.__annotations__["return"])
 
@@ -78,9 +84,13 @@ def takes(job: Callable[P, J], passed_on: type | None = None) -> Callable[[Calla
             signature.bind(*args, **{name: None for name in keywords if name in positional})
             keywords = dict(zip(positional, args, strict=False)) | keywords
             rest = {name: keywords.pop(name) for name in list(keywords) if passed_on and name not in own}
-            # None for the prices, assets or policy leaves them to a saved run.
-            unset = [name for name in (*positional, "assets") if keywords.get(name) is None]
-            return function(cls.of({name: keywords[name] for name in keywords if name not in unset}), **rest)
+            # None for the prices, assets, policy or a switch is as if it were not given.
+            unset = [name for name in optional if keywords.get(name) is None]
+            token = call_memory.set({})
+            try:
+                return function(cls.of({key: keywords[key] for key in keywords if key not in unset}), **rest)
+            finally:
+                call_memory.reset(token)
 
         call.__signature__ = signature  # pyright: ignore[reportAttributeAccessIssue]
         call.__doc__ = "\n".join([inspect.getdoc(function) or "", *lines])

@@ -14,7 +14,7 @@ from .units import ANNUAL_RATE, COST, WEIGHT
 def _read_list(value: Any) -> Any:
     if isinstance(value, str):
         return [name.strip() for name in value.split(",") if name.strip()]
-    return [value] if callable(value) else value
+    return [value] if callable(value) else list(value) if isinstance(value, Mapping) else value
 
 
 def _read_plugins(value: Any) -> Any:

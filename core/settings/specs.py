@@ -55,8 +55,8 @@ def names_a_file(spec: Any) -> bool:
 
 def with_full_path(spec: Any) -> Any:
     """The same plug-in, named so that a process in another folder finds it. Anything else stays as it is."""
-    parsed = Spec.parse(spec) if isinstance(spec, str) else None
-    return str(replace(parsed, file=parsed.file.resolve())) if parsed and parsed.file else spec
+    match = _IN_A_FILE.fullmatch(spec) if isinstance(spec, str) else None
+    return f"{Path(match['file']).expanduser().resolve()}{spec[match.end('file') :]}" if match else spec
 
 
 def parse_pairs(text: str) -> dict[str, Any]:

@@ -18,8 +18,9 @@ class Costs(NamedTuple):
     rates: Tensor
     """Cost per unit traded: (assets, 1)."""
     highest_rate: float
+    """A bound on the marginal cost of any trade. It sets the rounds that `Ledger.trade` needs to be exact."""
     borrow_fee: float
-    """Per bar, on each unit sold short."""
+    """Per bar, on each unit sold short. `HoldingPeriods` accrues it, and `Ledger.drift` charges it."""
 
     def total(self, traded: Tensor) -> Tensor:
         """The transaction cost of trading these unsigned amounts: (..., 1)."""

@@ -160,7 +160,8 @@ def _extremes(policy: Any, space: Space) -> list[Policy]:
 def _identity(spec: Any, policy: Policy) -> Any:
     if policy.is_plugin:
         digest = describe(policy.code if isinstance(policy, Adapter) else policy)["digest"]
-        return [with_full_path(spec) if isinstance(spec, str) else name_of(policy), digest]
+        own = [_stable(tuple(values_of(spec).values()))] if values_of(spec) else []
+        return [with_full_path(spec) if isinstance(spec, str) else name_of(policy), digest, *own]
     return (
         spec if isinstance(spec, str) else {name: _stable(value) for name, value in values_of(policy).items()}
     )

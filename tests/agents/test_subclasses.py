@@ -1,5 +1,6 @@
 """A user's subclass of a built-in policy or agent can do all that its parent can."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,9 @@ from samples import random_prices
 
 from foliogym import Policy, allocate, audit, backtest, load_run, train, tune
 from foliogym.agents import POLICIES, ModelPolicy, Plan, make_policy
+from foliogym.agents.baselines.skfolio_policies import HRP
 from foliogym.agents.hedge.hedge_net import HedgeNet
+from foliogym.agents.online.losers import OLMAR
 from foliogym.agents.online.winners import EG
 from foliogym.agents.qd.least_squares import LeastSquares
 from foliogym.agents.rl.ppo.agent import PPOAgent
@@ -181,3 +184,96 @@ def test_a_policy_may_fit_itself_in_place_and_give_its_history_as_a_number():
     weights = backtest(PRICES, policy, start=PRICES.index[201]).weights["Winner"]
     assert (weights[(PRICES.iloc[200] / PRICES.iloc[30]).idxmax()] == 1).all()
     assert not hasattr(policy, "best")
+
+
+def test_settings_given_with_an_instance_add_to_its_own_or_are_refused():
+    class Own(Policy):
+        def __init__(self, asset="A0", weight=1.0):
+            self.asset, self.weight = asset, weight
+
+    published = make_policy(PPOAgent(lookback=30), {"preset": "published"})[1]
+    assert (published.network, published.lookback) == ("flat", 30)
+    assert (
+        make_policy(HRP(lookback=24), {"risk_measure": "cvar"})[1]
+        == make_policy("hrp:lookback=24,risk_measure=cvar")[1]
+    )
+    with pytest.raises(SettingError, match="Give its class"):
+        make_policy(Own("A2"), {"weight": 0.5})
+
+
+def test_an_agent_keeps_what_its_own_init_has_set(tmp_path):
+    seen = []
+
+    class Scaled(PPOAgent):
+        def __init__(self, scale=1.0):
+            super().__init__(**QUICK)
+            self.scale = scale
+
+        def trainer(self, env):
+            seen.append(self.scale)
+            return super().trainer(env)
+
+    run = train(PRICES, Scaled, scale=9.0, out=tmp_path)
+    backtest(PRICES, Scaled(3.0))
+    assert seen == [9.0, 3.0]
+    with pytest.raises(RunError, match="does not record"):
+        backtest(PRICES, run, walk_forward=True)
+    with pytest.raises(RunError, match="`agent` differs"):
+        train(PRICES, Scaled(2.0), out=tmp_path, resume=True)
+
+
+def test_defaults_come_from_every_base_and_other_attributes_stay_free():
+    class Wide(OLMAR):
+        window = 3
+
+    class Bold(OLMAR):
+        epsilon = 2.0
+
+    class Both(Wide, Bold):
+        last: np.ndarray
+        calls: list = []  # noqa: RUF012
+
+        def plan(self, scenario):
+            self.last = super().plan(scenario)
+            return self.last
+
+    pd.testing.assert_series_equal(returns(Both), returns("olmar:window=3,epsilon=2"))
+
+
+def test_a_study_or_a_run_does_not_resume_with_another_instance(tmp_path):
+    class Mine(OLMAR):
+        pass
+
+    search = {"space": {"epsilon": "2..9"}, "trials": 1, "batch": 1, "out": tmp_path / "study"}
+    tune(PRICES, Mine(window=3), **search)
+    with pytest.raises(RunError, match="differs in its policy"):
+        tune(PRICES, Mine(window=20), **search)
+    train(PRICES, out=tmp_path / "run", **QUICK)
+    with pytest.raises(RunError, match="`hidden` differs"):
+        train(PRICES, PPOAgent(**QUICK, hidden=2), out=tmp_path / "run", resume=True)
+
+
+def test_resuming_runs_no_file_that_the_record_names(tmp_path):
+    train(PRICES, out=tmp_path, **QUICK)
+    (tmp_path / "mark.py").write_text("raise SystemExit")
+    record = json.loads((tmp_path / "run.json").read_text())
+    record["terms"]["agent"] = record["data"]["reading"]["reward"] = f"{tmp_path}/mark.py:mark"
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    assert train(PRICES, out=tmp_path, resume=True).record.agent == "ppo"
+
+
+def test_a_file_runs_once_in_each_call_and_its_neighbours_reach_workers(tmp_path, monkeypatch):
+    (tmp_path / "beside_it").mkdir()
+    (tmp_path / "beside_it" / "rates.py").write_text("def penalty(): return 0.01")
+    (file := tmp_path / "my.py").write_text(
+        "import numpy, beside_it.rates\n"
+        "open(__file__ + '.runs', 'a').write('x')\n"
+        "rng = numpy.random.default_rng(0)\n"
+        "def draw(observation): return rng.dirichlet(numpy.ones(4))\n"
+        "def calm(step): return -beside_it.rates.penalty() * step.turnover"
+    )
+    monkeypatch.setattr("torch.get_num_threads", lambda: 2)
+    train(PRICES, reward=f"{file}:calm", **QUICK)
+    assert (tmp_path / "my.py.runs").read_text() == "x"
+    pd.testing.assert_series_equal(returns(f"{file}:draw"), returns(f"{file}:draw"))
+    assert len(returns(PPOAgent(reward=f"{file}:calm", **QUICK), walk_forward=True, folds=2))
