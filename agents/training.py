@@ -94,12 +94,8 @@ def _train(job: _Training, agent_settings: dict[str, Any], folder: Path | None) 
     workspace = Workspace(folder, record.model_dump(), job.resume) if folder and not job.cluster else None
     with on_cluster(job.cluster), offering(workspace):
         fitted = fit_policy(agent.portable() if job.cluster else agent, scenario)
-    return Run(
-        name,
-        fitted.policy if isinstance(fitted, Fitted) else fitted,
-        record,
-        agent_class=type(agent) if agent.is_plugin else None,
-    )
+    fitted = fitted.policy if isinstance(fitted, Fitted) else fitted  # A run knows its last day itself.
+    return Run(name, fitted, record, agent_class=type(agent) if agent.is_plugin else None)
 
 
 def _refuse_to_save(setting: str) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ..core.errors import SettingError
 from ..core.settings import AllocateSettings, settings
 from ..core.storage.files import is_same_file
-from .flags import OnData, OnePolicy, only, with_flags
+from .flags import OnePolicy, only, with_flags
 from .output.console import say
 
 if TYPE_CHECKING:
@@ -17,12 +17,12 @@ _WORTH_A_HINT = 0.01
 
 
 @settings
-class _Flags(AllocateSettings, OnData):
+class _Output:
     out: str | None = None
     """CSV file to write the weights and orders to."""
 
 
-@with_flags(_Flags, "data holdings cash out", takes_policies=True)
+@with_flags(_Output, AllocateSettings, common="data holdings cash out", takes_policies=True)
 def allocate(*policy: OnePolicy, **options: Any) -> None:
     """Give a policy's target weights at the last close and, from your holdings, the orders."""
     spec, out = only(policy), options.pop("out", None)

@@ -3,16 +3,11 @@
 import sys
 from typing import Any
 
-from ..core.settings import AuditSettings, settings
-from .flags import OnData, OnePolicy, only, with_flags
+from ..core.settings import AuditSettings
+from .flags import OnePolicy, only, with_flags
 
 
-@settings
-class _Flags(AuditSettings, OnData):
-    pass
-
-
-@with_flags(_Flags, "data feature")
+@with_flags(AuditSettings, common="data feature")
 def audit(*policy: OnePolicy, **options: Any) -> None:
     """Test a policy or a feature for look-ahead. The exit code is 1 if the future leaks in."""
     spec = only(policy) if policy else None

@@ -8,21 +8,21 @@ from cyclopts import Parameter
 
 from ..core.settings import BacktestSettings, settings
 from ..core.storage.files import locked_folder
-from .flags import OnData, with_flags
+from .flags import with_flags
 from .output.console import say
 
 _DEFAULT_POLICIES = ("hold", "min-variance", "eg", "ons")
 
 
 @settings
-class _Flags(BacktestSettings, OnData):
+class _Output:
     out: str | None = None
     """Folder for report.html and the tables behind it."""
     factors: str | None = None
     """Regress returns on the monthly factors in this file, such as French's."""
 
 
-@with_flags(_Flags, "data out start end benchmark cost_bps rebalance walk_forward", takes_policies=True)
+@with_flags(_Output, BacktestSettings, common="data out start end benchmark cost_bps", takes_policies=True)
 def evaluate(
     *policy: Annotated[
         str,

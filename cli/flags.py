@@ -42,18 +42,19 @@ def only(policies: Sequence[str]) -> str:
 
 
 @settings
-class OnData(Job):
+class _OnData(Job):
     data: str | None = None
     """Prices: a file, a folder, a pattern, olps:NAME or synthetic:NAME. Default: a saved run's, or else example data
     of 20 US stocks."""
 
 
-def with_flags(cls: type[Job], common: str, *, takes_policies: bool = False) -> Callable[[Command], Command]:
-    """Give a command `--config` and a flag for each field of `cls`. The help lists those in `common` first.
+def with_flags(*groups: type, common: str, takes_policies: bool = False) -> Callable[[Command], Command]:
+    """Give a command `--config` and a flag for each field of these classes. The help lists those in `common` first.
 
     The command receives only what the user gave, so that a saved run or a preset can supply the rest.
     One that `takes_policies` gets the file's list `policies` when it is given no arguments.
     """
+    cls: Any = type("Flags", (*groups, _OnData), {})
     described = describe_settings(cls)
     _all_keys.update(keys := described.keys())
 

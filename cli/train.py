@@ -9,21 +9,18 @@ from typing import TYPE_CHECKING, Any
 from ..core.errors import BusyError
 from ..core.plugins import as_spec
 from ..core.quoting import as_typed
-from ..core.settings import PPOSettings, Reading, Spec, TrainSettings, given_for, settings
+from ..core.settings import PPOSettings, Reading, Spec, TrainSettings, given_for
 from ..core.storage.files import locked_folder
-from .flags import OnData, with_flags
+from .flags import with_flags
 from .output.console import say
 
 if TYPE_CHECKING:
     from ..agents import Run
 
 
-@settings
-class _Flags(PPOSettings, TrainSettings, OnData):
-    pass
-
-
-@with_flags(_Flags, "data out agent reward steps seeds end benchmark cost_bps rebalance")
+@with_flags(
+    PPOSettings, TrainSettings, common="data out agent reward steps seeds end benchmark cost_bps rebalance"
+)
 def train(**options: Any) -> None:
     """Train an agent and save the run. With no --end, the last fifth of the days is kept back."""
     from .. import agents

@@ -8,19 +8,14 @@ from cyclopts import Parameter
 
 from ..core.errors import SettingError
 from ..core.quoting import as_typed
-from ..core.settings import Spec, TuneSettings, settings
-from .flags import OnData, with_flags
+from ..core.settings import Spec, TuneSettings
+from .flags import with_flags
 from .output.console import say
 
 _SHOWN = 5
 
 
-@settings
-class _Flags(TuneSettings, OnData):
-    pass
-
-
-@with_flags(_Flags, "data out trials score cost_bps")
+@with_flags(TuneSettings, common="data out trials score cost_bps")
 def tune(
     *policy: Annotated[
         str,

@@ -16,6 +16,7 @@ from .adapter import EnvAdapter
 from .batch import make_batch
 
 _STEPS_BETWEEN_CHECKS = 256
+_FIGURES = ("portfolio_return", "benchmark_return", "turnover")
 
 
 class PortfolioEnv(EnvAdapter, gymnasium.Env[Any, Any]):
@@ -63,14 +64,8 @@ class PortfolioEnv(EnvAdapter, gymnasium.Env[Any, Any]):
         with _without_gradients(self._tensors, self.batch.reward.built_in):
             reward, terminated, truncated, step = self.batch.step(self._targets(action))
             observation = self.batch.observe()
-            info = {
-                "date": self._dates[self._decision + 1],
-                "portfolio_return": step.portfolio_return.item(),
-                "benchmark_return": step.benchmark_return.item(),
-                "turnover": step.turnover.item(),
-                "wealth": step.wealth.item(),
-                "weights": self._only(step.weights),
-            }
+            info = {name: getattr(step, name).item() for name in (*_FIGURES, "wealth")}
+            info["date"], info["weights"] = self._dates[self._decision + 1], self._only(step.weights)
         self.batch.reward.verify()
         ruined, ended = self.batch.lanes.may_ruin and bool(terminated), bool(truncated)
         self._decision = None if ruined or ended else self._decision + 1
@@ -120,11 +115,7 @@ class PortfolioVectorEnv(EnvAdapter, VectorEnv[Any, Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         """Begin new episodes: in all lanes, or in those of `options["reset_mask"]`. `seed` may be one per lane."""
         chosen = (options or {}).get("reset_mask")
-        mask = (
-            torch.ones_like(self._ended)
-            if chosen is None
-            else torch.as_tensor(chosen, device=self.batch.device)
-        )
+        mask = torch.as_tensor([True] * self.num_envs if chosen is None else chosen, device=self.batch.device)
         if mask.shape != self._ended.shape or mask.dtype != torch.bool:
             raise SettingError(f"reset_mask must be {self.num_envs} booleans, one for each lane.")
         if seed is None or isinstance(seed, int | np.integer):
@@ -147,13 +138,7 @@ class PortfolioVectorEnv(EnvAdapter, VectorEnv[Any, Any, Any]):
         reward, terminated, truncated, step = self.batch.step(self._targets(actions, self.num_envs))
         stepped = ~self._ended
         reward, terminated, truncated = reward * stepped, terminated & stepped, truncated & stepped
-        details = {
-            "portfolio_return": step.portfolio_return,
-            "benchmark_return": step.benchmark_return,
-            "turnover": step.turnover,
-            "weights": step.weights,
-        }
-        info = self._masked(details, stepped)
+        info = self._masked({name: getattr(step, name) for name in (*_FIGURES, "weights")}, stepped)
         if self.autoreset_mode is not AutoresetMode.SAME_STEP:
             self.batch.restart(self._ended)
             self._ended = terminated | truncated
@@ -167,13 +152,8 @@ class PortfolioVectorEnv(EnvAdapter, VectorEnv[Any, Any, Any]):
         self._steps += 1
         if not self._tensors or self._steps % _STEPS_BETWEEN_CHECKS == 0:
             self.batch.reward.verify()
-        return (
-            self._out(self.batch.observe()),
-            self._out(reward),
-            self._out(terminated),
-            self._out(truncated),
-            info,
-        )
+        out = self._out
+        return out(self.batch.observe()), out(reward), out(terminated), out(truncated), info
 
     def _masked(self, values: dict[str, Tensor], mask: Tensor) -> dict[str, Any]:
         """Gymnasium's form of infos: beside each key, `_key` tells in which lanes it holds."""

@@ -178,14 +178,8 @@ class Lanes:
         targets, tradable = simulator.allowed(targets, rows), simulator.status.tradable.index_select(0, rows)
         if not self._has_halts or (holdings.is_cpu and not (holdings * ~tradable).any()):
             return weights_with_nothing_frozen(targets, tradable, hedge=self.ledger.may_short)
-        return weights_after_trade(
-            targets,
-            holdings,
-            tradable,
-            simulator.status.listed[rows],
-            self.ledger,
-            hedge=self.ledger.may_short,
-        )
+        listed, ledger = simulator.status.listed[rows], self.ledger
+        return weights_after_trade(targets, holdings, tradable, listed, ledger, hedge=ledger.may_short)
 
     def _with_fills(self, decision: Tensor, targets: Tensor, weights: Tensor, until: Tensor) -> _Holding:
         """From the decision's trade, which led to `weights`, to the close of the rows `until`."""

@@ -46,12 +46,9 @@ def refuse_changes(saved: RunRecord, record: RunRecord, market: Market, *, finis
     before["agent"], now["agent"] = (one.agent_plugin or one.agent for one in (saved, record))
     if (steps := before.pop("steps")) > now.get("steps", steps) and finished:
         raise RunError(f"The run has been trained for {steps:,} steps already. Give more --steps.")
-    changed = [
-        f"{flag(name)} differs from what"
-        for name in before
-        if _comparable(before[name]) != _comparable(now.get(name))
-    ]
-    for what in changed + ([] if market.has_digest(saved.data.digest) else ["The prices differ from those"]):
+    changed = [name for name in before if _comparable(before[name]) != _comparable(now.get(name))]
+    if changed or not market.has_digest(saved.data.digest):
+        what = f"{flag(changed[0])} differs from what" if changed else "The prices differ from those"
         raise RunError(f"{what} the run was trained with. Only --steps can change when it resumes.")
 
 

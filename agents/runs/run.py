@@ -36,15 +36,7 @@ from .record import FORMAT, RunRecord, as_list
 _STORABLE = Registry(
     "stored policy", "", __name__.rsplit(".", 2)[0], rl.STORABLE | qd.STORABLE | hedge.STORABLE
 )
-_SIGNS_OF_DAMAGE = (
-    OSError,
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    RuntimeError,
-    SafetensorError,
-)
+_BAD_CONTENT = (ValueError, LookupError, TypeError, AttributeError, RuntimeError, SafetensorError)
 
 
 @dataclass(eq=False)
@@ -176,5 +168,5 @@ def _damage_reported(folder: Path) -> Iterator[None]:
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"]))
         raise RunError(f"The run in {folder} is damaged ({place}: {problem['msg']}).") from error
-    except _SIGNS_OF_DAMAGE as error:
+    except (OSError, *_BAD_CONTENT) as error:
         raise RunError(f"The run in {folder} is damaged ({type(error).__name__}: {error}).") from error

@@ -138,10 +138,7 @@ def _run_file(path: Path) -> ModuleType:
     cloudpickle.register_pickle_by_value(module)
     for new in sys.modules.keys() - imported:
         place, file = path.parent.joinpath(*new.split(".")), getattr(sys.modules[new], "__file__", None)
-        if (
-            Path(file).resolve() in (place.with_suffix(".py"), place / "__init__.py")
-            if file
-            else place.is_dir()
-        ):
+        own_files = place.with_suffix(".py"), place / "__init__.py"
+        if Path(file).resolve() in own_files if file else place.is_dir():
             cloudpickle.register_pickle_by_value(sys.modules[new])
     return module

@@ -109,13 +109,8 @@ class TensorPPO(PPO):
 
         explained = 1 - self.buffer.advantages.var() / self.buffer.returns.var()
         others = torch.stack([explained, self.policy.log_std.detach().exp().mean()])
-        values = dict(
-            zip(
-                (*STATISTICS, "explained_variance", "std"),
-                torch.cat([statistics, others]).tolist(),
-                strict=True,
-            )
-        )
+        names = (*STATISTICS, "explained_variance", "std")
+        values = dict(zip(names, torch.cat([statistics, others]).tolist(), strict=True))
         if not abs(values["loss"]) < float("inf"):
             raise FoliogymError("Training diverged. Lower --learning-rate, or check the size of the reward.")
         for name, value in (values | {"learning_rate": learning_rate, "clip_range": clip_range}).items():
