@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from ..core.errors import SettingError
-from ..core.settings import Terms, Window
+from ..core.settings import Terms, Window, with_values
 from ..markets import Market, window_rows
 from ..markets.calendar import scheduled_rows
 from .simulator.benchmarks import Benchmark, BenchmarkBook, read_benchmark
@@ -53,7 +53,7 @@ class Scenario:
         """All days of the market."""
         terms = by_name(terms, market)
         files = {name: with_full_path(getattr(terms, name)) for name in ("benchmark", "cash_rate")}
-        return cls(market, replace(terms, **files), 0, device, seed)
+        return cls(market, with_values(terms, **files), 0, device, seed)
 
     def window(self, first: int | None = None, last: int | None = None) -> Self:
         """The same scenario from a decision on row `first` to the close of row `last`."""

@@ -38,14 +38,17 @@ class UP(Policy):
 
         portfolios, wealth = torch.empty_like(listed), draws.new_ones((self.samples, 1))
         size = min(max(room_on(device) // (2 * self.samples), 1), _MOST_DAYS_IN_A_BLOCK)
+        scratch = draws.new_empty(2, self.samples * (size + 1))  # New blocks would each be faulted in again.
         with progress("up", len(listed)) as advance:
             for start in range(0, len(listed), size):
                 days = slice(start, start + size)
                 # A sample's weights are its draws for the listed assets, over their sum.
                 sums = (draws @ listed[days][: 1 if market.complete else None].T).clamp_(min=1e-100)
-                growth = (draws @ returns[days].T).div_(sums).add_(1)
-                history = torch.cat([wealth, growth], 1).cumprod_(1)
-                portfolios[days] = (history[:, :-1] / sums).T @ draws * listed[days]
+                growth = scratch[0, : self.samples * len(returns[days])].view(self.samples, -1)
+                history = scratch[1, : growth.numel() + self.samples].view(self.samples, -1)
+                torch.mm(draws, returns[days].T, out=growth).div_(sums).add_(1)
+                torch.cat([wealth, growth], 1, out=history).cumprod_(1)
+                portfolios[days] = torch.div(history[:, :-1], sums, out=growth).T @ draws * listed[days]
                 wealth = history[:, -1:] / history[:, -1].max()
                 advance(growth.shape[1])
         portfolios /= portfolios.sum(1, keepdim=True).clamp(min=1e-300)

@@ -11,6 +11,7 @@ import inspect
 import json
 import reprlib
 from collections.abc import Callable, Collection, Hashable, Mapping
+from dataclasses import is_dataclass
 from typing import Any, Literal, TypeVar, dataclass_transform, get_args, get_origin
 
 import pydantic
@@ -32,15 +33,12 @@ def settings(cls: type[T], *, decorated: bool = True) -> type[T]:
 
     A subclass needs no decorator to add a setting or change a default.
     """
-    own, old = dict(inspect.get_annotations(cls)), getattr(cls, "__dataclass_fields__", {})
-    if (
-        not decorated
-    ):  # In a user's class, an attribute with no default or a mutable one is state, not a setting.
+    own, old = dict(inspect.get_annotations(cls)), dataclasses.fields(cls) if is_dataclass(cls) else ()
+    # In a user's class, an attribute with no default or a mutable one is state, not a setting.
+    if not decorated:
         own = {name: kind for name, kind in own.items() if isinstance(vars(cls).get(name, []), Hashable)}
-    for name in [
-        name for name, field in old.items() if getattr(cls, name, field.default) is not field.default
-    ]:
-        own.setdefault(name, old[name].type)
+    for field in [one for one in old if getattr(cls, one.name, one.default) is not one.default]:
+        own.setdefault(name := field.name, field.type)
         default = getattr(cls, name)
         fresh = dataclasses.field(default_factory=functools.partial(copy.deepcopy, default))
         setattr(cls, name, default if isinstance(default, Hashable) else fresh)
@@ -59,6 +57,7 @@ def _new(cls: type[T], *_: Any, **__: Any) -> T:
     return object.__new__(_declared(cls))
 
 
+@functools.cache
 def _declared(cls: type[T]) -> type[T]:
     """The class, made a `settings` class of its own if it is a plain subclass of one. It is not frozen."""
     plain = hasattr(cls, "__pydantic_fields__") and "__init__" not in vars(cls)
@@ -85,6 +84,7 @@ def stored_as(kind: Any) -> Any:
     return pydantic.GetPydanticSchema(lambda _, handler: handler.generate_schema(kind))
 
 
+@functools.cache
 def options_of(cls: Any) -> dict[str, dataclasses.Field[Any]]:
     """The fields of a `settings` class; none for any other."""
     fields = dataclasses.fields(_declared(cls)) if hasattr(cls, "__dataclass_fields__") else ()

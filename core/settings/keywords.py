@@ -12,7 +12,7 @@ from inspect import Parameter, Signature
 from typing import Annotated, Any, NamedTuple, ParamSpec, Self, TypeVar, get_args, get_origin
 
 from ..errors import with_keywords
-from .declaring import build, options_of, values_of
+from .declaring import build, given_for, options_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -36,8 +36,8 @@ class Job:
 
     def part(self, cls: type[T]) -> T:
         """The settings of one base class, such as `Terms`, on their own."""
-        values = values_of(self)
-        return cls(**{name: values[name] for name in options_of(cls)})
+        vars(part := object.__new__(cls)).update(given_for(cls, vars(self)))  # They are checked already.
+        return part
 
 
 class Described(NamedTuple):

@@ -277,3 +277,10 @@ def test_a_file_runs_once_in_each_call_and_its_neighbours_reach_workers(tmp_path
     assert (tmp_path / "my.py.runs").read_text() == "x"
     pd.testing.assert_series_equal(returns(f"{file}:draw"), returns(f"{file}:draw"))
     assert len(returns(PPOAgent(reward=f"{file}:calm", **QUICK), walk_forward=True, folds=2))
+
+
+def test_a_subclass_may_have_presets_of_its_own():
+    class Mine(PPOAgent):
+        presets = {"tiny": {"steps": 5}}  # noqa: RUF012
+
+    assert make_policy(Mine, {"preset": "tiny"})[1].steps == 5
