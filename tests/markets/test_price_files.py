@@ -312,7 +312,7 @@ def test_returns_in_the_wrong_unit_are_refused():
         load_market(100 * prices.pct_change(), values="returns")
     with pytest.raises(DataError, match="leave out `values`"):
         load_market(prices, values="returns")
-    with pytest.raises(SettingError, match="--values is for reading a file"):
+    with pytest.raises(SettingError, match="`values` is for reading a file"):
         load_market(load_market(prices), values="returns")
 
 
