@@ -64,7 +64,7 @@ def make_policy(
             f"{path} is not opened, since that would run code in it. Load it in Python for `backtest`."
         )
     if path.exists() or len(path.parts) > 1:
-        run = load_run(path, features=plugins.features, agent=plugins.agent)
+        run = load_run(path, features=plugins.features, network=plugins.network, agent=plugins.agent)
         return run.name, run
     raise unknown("policy", name or str(spec), [*POLICIES.names(), *GROUPS])
 

@@ -29,7 +29,8 @@ logger = logging.getLogger(__name__)
 
 @settings
 class _Training(PPOSettings, TrainSettings, OnPrices):
-    pass
+    callback: Any = None
+    """A Stable-Baselines3 callback, or a list of them. Seeds then train one after another."""
 
 
 @takes(_Training, passed_on=PPOSettings)
@@ -69,6 +70,8 @@ def _train(job: _Training, agent_settings: dict[str, Any], folder: Path | None) 
     seeds = range(job.seed, job.seed + agent.seeds) if isinstance(agent, Learner) else ()
     if not agent.needs_fit:
         raise SettingError(f"'{name}' has nothing to train. Pass it to `evaluate` as it is.")
+    if job.callback is not None and (job.cluster or not seeds):
+        raise SettingError("A callback needs an agent of Stable-Baselines3 that trains on this machine.")
     if job.cluster and not seeds:
         raise SettingError(
             f"'{name}' trains as one job, so a cluster has nothing to share. Leave out --cluster."
@@ -92,7 +95,7 @@ def _train(job: _Training, agent_settings: dict[str, Any], folder: Path | None) 
     logger.info("Training %s on %s to %s (%s).", name, record.data.start, record.data.end, scenario.device)
 
     workspace = Workspace(folder, record.model_dump(), job.resume) if folder and not job.cluster else None
-    with on_cluster(job.cluster), offering(workspace):
+    with on_cluster(job.cluster), offering(workspace, job.callback):
         fitted = fit_policy(agent.portable() if job.cluster else agent, scenario)
     fitted = fitted.policy if isinstance(fitted, Fitted) else fitted  # A run knows its last day itself.
     return Run(name, fitted, record, agent_class=type(agent) if agent.is_plugin else None)

@@ -32,8 +32,10 @@ for command in (train, evaluate, tune, allocate, audit, download):
 
 
 @app.command(name="list")
-def list_names(kind: Literal["policies", "rewards", "features", "benchmarks"] | None = None, /) -> None:
-    """List the policies, rewards, features and benchmarks, with their settings."""
+def list_names(
+    kind: Literal["policies", "rewards", "networks", "features", "benchmarks"] | None = None, /
+) -> None:
+    """List the policies, rewards, networks, features and benchmarks, with their settings."""
     from .output.listing import print_listing
 
     print_listing(kind)

@@ -47,6 +47,9 @@ def _test_command(run: "Run", folder: Path) -> str:
     plugins = [as_spec(one) for one in run.record.settings.get("features", ()) if isinstance(one, dict)]
     rivals = [name for name in ("eg", "ons", "hold") if not Path(name).exists()]
     flags = ["--features", ",".join(plugins)] if plugins else []
+    flags += (
+        ["--network", as_spec(own)] if isinstance(own := run.record.settings.get("network"), dict) else []
+    )
     flags += ["--agent", as_spec(run.record.needed_agent)] if run.is_plugin else []
     return as_typed("foliogym", "evaluate", place, *rivals, *flags)
 

@@ -22,14 +22,28 @@ class ActionMap:
 
     with_cash: bool = False
     long_short: bool = False
+    gross: float | None = None
+    """Long plus short positions, as a multiple of wealth. Default: 2 for `long_short`, else 1."""
 
     def __post_init__(self) -> None:
         if self.with_cash and self.long_short:
             raise SettingError("--with-cash and --long-short exclude each other: a neutral book is all cash.")
+        if not self.long_short and self.gross_exposure < 1:
+            raise SettingError("--gross is at least 1, unless the book is --long-short.")
+        if self.with_cash and self.short_leg:
+            raise SettingError("--with-cash excludes --gross: a net-long book is fully invested.")
 
     @property
     def gross_exposure(self) -> float:
-        return 2 if self.long_short else 1
+        return self.gross or (2 if self.long_short else 1)
+
+    @property
+    def short_leg(self) -> float:
+        return (self.gross_exposure - (not self.long_short)) / 2
+
+    @property
+    def long_leg(self) -> float:
+        return self.gross_exposure - self.short_leg
 
     def size(self, assets: int) -> int:
         return assets + self.with_cash
@@ -37,8 +51,8 @@ class ActionMap:
     def targets(self, actions: Tensor, available: Tensor | None) -> Tensor:
         """Weights in float64, zero where `available` is false. Cash, if a choice, is the last action."""
         logits = actions.clamp(-1, 1).double().mul_(_SCALE)
-        if self.long_short:
-            return _softmax(logits, available) - _softmax(-logits, available)
+        if self.short_leg:
+            return self.long_leg * _softmax(logits, available) - self.short_leg * _softmax(-logits, available)
         if not self.with_cash:
             return _softmax(logits, available)
         if available is not None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import field
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
+from gymnasium.spaces import Box
 from torch import Tensor
 
 from ..core.compute.devices import pick_device, single_thread_if_forked
@@ -14,7 +15,7 @@ from ..core.settings import AgentSettings, Assets, Reading, Runtime, Terms, Wind
 from ..features import Scaling
 from ..features.catalogue import note_missing_ranges
 from ..markets.loading import OnPrices, read_market
-from .interface import Covariance, Interface, fit_interface, history_needed
+from .interface import Interface, fit_interface, history_needed
 from .lanes import Lanes, State
 from .observer import Observer
 from .rewards import Reward
@@ -43,11 +44,17 @@ class BatchedEnv:
         actions, constraints = interface.actions, scenario.simulator.constraints
         if constraints is not None and actions.long_short and constraints.forbid_shorts:
             raise SettingError("--long-short needs a negative --min-weight, or none: it is what caps shorts.")
+        if (
+            actions.short_leg
+            and not actions.long_short
+            and (constraints is None or not constraints.allow_shorts)
+        ):
+            raise SettingError("--gross needs --long-short, or a negative --min-weight for a net-long book.")
         if constraints is not None and not (actions.with_cash or actions.long_short):
             constraints.require_room()
         self.scenario, self.interface = scenario, interface
         self.num_envs, self.device = num_envs, scenario.device
-        self.lanes = Lanes(scenario, episode_length, actions.gross_exposure)
+        self.lanes = Lanes(scenario, episode_length, actions.gross_exposure, may_short=actions.long_short)
         self.action_size = actions.size(len(interface.assets))
         self.observer = Observer(interface, self.lanes)
         self.reward = Reward(reward)
@@ -81,6 +88,10 @@ class BatchedEnv:
         drawn = self.lanes.seeds_from(seeds)
         self.state = self.state._replace(seed=torch.where(mask, drawn, self.state.seed))
 
+    def spaces(self) -> tuple[Box, Box]:
+        """Those of one lane's observation and action."""
+        return self.interface.observation_space(), self.interface.action_space()
+
     def observe(self) -> Tensor:
         return self.observer(self.state)
 
@@ -102,7 +113,7 @@ class BatchedEnv:
 class _Env(Runtime, Reading, AgentSettings, Terms, Window, Assets, OnPrices):
     num_envs: int = field(default=1, kw_only=False)
     """Episodes that run side by side."""
-    covariance: Covariance = "full"
+    covariance: Literal["full", "summary"] = "full"
     """full: the whole matrix. summary: three values for each asset."""
     scaling: Annotated[Scaling | None, stored_as(Any)] = None
     """Another env's `scaling`, for an env on a later window. Default: fitted on this window."""

@@ -18,7 +18,8 @@ from .scenario import Scenario
 
 OBSERVATION_BOUND = 10.0
 
-Covariance = Literal["full", "summary"]
+Covariance = Literal["full", "summary", "market"]
+"""The whole matrix; three values for each asset; or the two of those that do not depend on the holdings."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,8 @@ class Interface:
     terms: Terms | None = None
     periods_per_year: float | None = None
     """Those of the env. A saved run keeps them in its own record."""
+    window: int = 1
+    """Bars of each feature of the market. A full covariance and the holdings are the latest alone."""
 
     @cached_property
     def fields(self) -> dict[str, slice]:
@@ -54,10 +57,14 @@ class Interface:
         return max(rows.stop for rows in self.fields.values())
 
     def unpack(self, observation: Any) -> dict[str, Any]:
-        """An observation's fields by name: (..., assets), or (..., rows, assets) for covariance and pending."""
+        """An observation's fields by name: (..., assets), or (..., rows, assets) for covariance, pending and windows."""
         matrix = observation.reshape(*observation.shape[:-1], -1, len(self.assets))
         return {
-            name: matrix[..., rows if name in ("covariance", "pending") else rows.start, :]
+            name: matrix[
+                ...,
+                rows if name in ("covariance", "pending") or rows.stop - rows.start > 1 else rows.start,
+                :,
+            ]
             for name, rows in self.fields.items()
         }
 
@@ -72,11 +79,12 @@ class Interface:
         return Box(-1.0, 1.0, (self.actions.size(len(self.assets)),), np.float32)
 
     def _rows_of(self, name: str) -> dict[str, int]:
-        if name == "covariance" and self.covariance == "summary":
-            return {"variance": 1, "benchmark_covariance": 1, "holdings_covariance": 1}
+        if name == "covariance" and self.covariance != "full":
+            own = {"holdings_covariance": 1} if self.covariance == "summary" else {}
+            return {"variance": self.window, "benchmark_covariance": self.window, **own}
         if name == "holdings" and self.lag:
             return {"holdings": 1, "pending": self.lag}
-        return {name: len(self.assets) if name == "covariance" else 1}
+        return {name: len(self.assets) if name == "covariance" else 1 if name == "holdings" else self.window}
 
 
 class ObservationSpace(Box):
@@ -121,10 +129,11 @@ def fit_interface(
         covariance=covariance,
         lookback=history_needed(settings, market),
         lag=scenario.terms.lag,
-        actions=ActionMap(settings.with_cash, settings.long_short),
+        actions=ActionMap(settings.with_cash, settings.long_short, settings.gross),
         scaling=scaling,
         benchmark=scenario.terms.benchmark,
         seen_until=market.day(-1),
         terms=scenario.terms,
         periods_per_year=market.periods_per_year,
+        window=settings.window,
     )

@@ -1,6 +1,7 @@
 """Many books stepped side by side through a scenario, one decision at a time."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -57,16 +58,17 @@ class Lanes:
     """
 
     def __init__(
-        self, scenario: Scenario, episode_length: int | None = None, gross_exposure: float = 1
+        self,
+        scenario: Scenario,
+        episode_length: int | None = None,
+        gross_exposure: float = 1,
+        *,
+        may_short: bool = False,
     ) -> None:
         self.scenario, self.simulator, self.lag = scenario, scenario.simulator, scenario.terms.lag
         self.decisions = len(scenario.days)
-        self.episode_length = episode_length or self.decisions
-        if self.episode_length > self.decisions:
-            raise SettingError(
-                f"--episode-length {episode_length} exceeds the window's {self.decisions} decisions."
-            )
-        self.ledger = self.simulator.ledger(gross_exposure, may_short=gross_exposure > 1)
+        self.episode_length = self.checked_length(episode_length)
+        self.ledger = self.simulator.ledger(gross_exposure, may_short=may_short or gross_exposure > 1)
         self.may_ruin = self.ledger.may_ruin
         self._account = None
         if scenario.account is not None:
@@ -97,6 +99,13 @@ class Lanes:
                 self.simulator.rows(since), self._observed_days
             )
 
+    def checked_length(self, episode_length: int | None) -> int:
+        if (episode_length or 0) > self.decisions:
+            raise SettingError(
+                f"--episode-length {episode_length} exceeds the window's {self.decisions} decisions."
+            )
+        return episode_length or self.decisions
+
     def start(self, lanes: int, rng: np.random.Generator, *, stagger: bool = False) -> State:
         """First states. With `stagger`, first episodes are cut short at random, so that lanes end apart."""
         seed = self.simulator.rows(rng.integers(1, _MODULUS, lanes))
@@ -115,7 +124,11 @@ class Lanes:
 
     def restart(self, state: State, mask: Tensor) -> State:
         """Begin a new episode in the lanes of `mask`."""
-        pairs = zip(self._fresh(state.seed, 0), state, strict=True)
+        return self.merged(mask, self._fresh(state.seed, 0), state)
+
+    @staticmethod
+    def merged(mask: Tensor, fresh: State, state: State) -> State:
+        pairs = zip(fresh, state, strict=True)
         return State(*(torch.where(mask.view(-1, *[1] * (new.ndim - 1)), new, old) for new, old in pairs))
 
     def step(self, state: State, targets: Tensor) -> tuple[State, Step]:
@@ -135,7 +148,19 @@ class Lanes:
 
         new_wealth = wealth * growth
         benchmark_return = self._benchmark_returns.take(decision)
-        step = Step(growth - _ONE, benchmark_return, held, new_wealth, cost, traded, period, wealth, peak)
+        step = Step(
+            growth - _ONE,
+            benchmark_return,
+            held,
+            new_wealth,
+            cost,
+            traded,
+            period,
+            wealth,
+            peak,
+            self,
+            decision,
+        )
         if self.lag:
             past_targets = torch.cat([targets.unsqueeze(1), past_targets[:, :-1]], 1)
             past_weights = torch.cat([weights.unsqueeze(1), past_weights[:, :-1]], 1)
@@ -169,6 +194,27 @@ class Lanes:
             return state.past_targets
         waiting = self._ages[:-1] < self._pending_count.index_select(0, state.decision).unsqueeze(-1)
         return state.past_targets[:, :-1] * waiting.unsqueeze(-1)
+
+    @cached_property
+    def benchmark_weights(self) -> Tensor:
+        """By decision, the benchmark's targets; equal weights if the traded assets cannot hold it."""
+        scenario, days = self.scenario, self.scenario.observed_days
+        if self._members is None:
+            return torch.tensor(equal_weights(scenario.market.investable[days]), device=scenario.device)
+        return self._spread(torch.tensor(scenario.benchmark.targets(days), device=scenario.device))
+
+    def bar_returns(self, decision: Tensor) -> Tensor:
+        """The assets' returns on each bar that a decision is held for, then zeros: (lanes, bars, assets)."""
+        returns, offsets = self._bar_returns
+        rows = self._opens.index_select(0, decision).unsqueeze(-1) + offsets
+        return returns[rows * (rows <= self._closes.index_select(0, decision).unsqueeze(-1))]
+
+    @cached_property
+    def _bar_returns(self) -> tuple[Tensor, Tensor]:
+        scenario = self.scenario
+        longest = np.diff(scenario.days + self.lag, append=scenario.last).max()
+        returns = torch.tensor(scenario.market.relatives - 1, device=scenario.device)
+        return returns, self.simulator.rows(np.arange(longest) + 1)
 
     def _after_trade(self, decision: Tensor, targets: Tensor, holdings: Tensor) -> Tensor:
         simulator = self.simulator
@@ -230,11 +276,25 @@ class Lanes:
 
     def _starting_weights(self) -> Tensor:
         """The benchmark's weights by bar; equal weight's if the lanes cannot hold it."""
-        scenario, benchmark = self.scenario, self.scenario.benchmark
-        columns = {asset: column for column, asset in enumerate(scenario.market.assets)}
-        if benchmark.book is None or not columns.keys() >= set(benchmark.market.assets) or benchmark.shorts:
+        scenario = self.scenario
+        if self._members is None or scenario.benchmark.book is None:
             return scenario.replay(equal_weights(scenario.market.investable[scenario.days])).weights
-        members = self.simulator.rows(np.array([columns[asset] for asset in benchmark.market.assets]))
-        return benchmark.growth.new_zeros(len(benchmark.growth), len(columns)).index_copy(
-            1, members, benchmark.book.weights
+        return self._spread(scenario.benchmark.book.weights)
+
+    @cached_property
+    def _members(self) -> Tensor | None:
+        """The columns of the benchmark's assets, if the lanes can hold it."""
+        benchmark = self.scenario.benchmark
+        columns = self.scenario.market.close.columns.get_indexer(benchmark.market.close.columns)
+        return (
+            None
+            if benchmark.book is None or benchmark.shorts or columns.min() < 0
+            else self.simulator.rows(columns)
+        )
+
+    def _spread(self, weights: Tensor) -> Tensor:
+        """From the benchmark's assets to the traded ones."""
+        assert self._members is not None
+        return weights.new_zeros(len(weights), len(self.scenario.market.assets)).index_copy(
+            1, self._members, weights
         )

@@ -24,6 +24,8 @@ REWARDS = Registry(
         "differential-sharpe": ".rewards:DifferentialSharpe",
         "drawdown": ".rewards:drawdown",
         "tracking-error": ".rewards:tracking_error",
+        "variance": ".rewards:variance",
+        "mean-variance": ".rewards:mean_variance",
     },
 )
 
@@ -66,6 +68,16 @@ def drawdown(step: Step, penalty: float = 1.0) -> Tensor:
 def tracking_error(step: Step) -> Tensor:
     """Minus the squared active return."""
     return -relative_return(step).square()
+
+
+def variance(step: Step) -> Tensor:
+    """Minus the realised variance. Its optimum is the minimum-variance portfolio."""
+    return -step.variance
+
+
+def mean_variance(step: Step, risk_aversion: float = 5.0) -> Tensor:
+    """The agent's return, less half of `risk_aversion` times its realised variance."""
+    return step.portfolio_return - risk_aversion / 2 * step.variance
 
 
 class DifferentialSharpe:

@@ -24,8 +24,7 @@ class PortfolioVecEnv(EnvAdapter, VecEnv):
     def __init__(self, market: Data | BatchedEnv = None, num_envs: int = 1, **options: Any) -> None:
         self.batch = market if isinstance(market, BatchedEnv) else make_batch(market, num_envs, **options)
         self.render_mode = None
-        interface = self.batch.interface
-        super().__init__(self.batch.num_envs, interface.observation_space(), interface.action_space())
+        super().__init__(self.batch.num_envs, *self.batch.spaces())
         self._rng = np.random.default_rng(self.batch.scenario.seed)
         self.stagger = self.num_envs > 1
         """Whether first episodes are cut short at random. Else each rollout would hold the same few days."""

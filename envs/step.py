@@ -1,6 +1,7 @@
 """What a reward is told about a step."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor
 
@@ -26,6 +27,23 @@ class Step:
     _period: HoldingPeriod
     _wealth_before: Tensor
     _peak_before: Tensor
+    _lanes: Any
+    _decision: Tensor
+
+    @property
+    def assets(self) -> tuple[str, ...]:
+        """The names of the columns of `weights`."""
+        return self._lanes.scenario.market.assets
+
+    @property
+    def benchmark_weights(self) -> Tensor:
+        """The benchmark's targets, or equal weights if the traded assets cannot hold it: (lanes, assets)."""
+        return self._lanes.benchmark_weights.index_select(0, self._decision)
+
+    @property
+    def variance(self) -> Tensor:
+        """Realised variance: the sum of the squared returns of `weights` on each bar of the step."""
+        return (self._lanes.bar_returns(self._decision) * self.weights.unsqueeze(1)).sum(-1).square().sum(-1)
 
     @property
     def cost(self) -> Tensor:

@@ -19,14 +19,20 @@ from .foresight import foresight
 
 _INDICATORS = ("macd", "rsi_30", "cci_30", "dx_30", "close_30_sma", "close_60_sma")
 _STANDARD = (*_INDICATORS, "close_delta", "close_30_sma_delta", "close_60_sma_delta", "month")
-FEATURES = Registry("feature", "features", __package__ or "", {n: f".standard:{n}" for n in _STANDARD})
+_MEANS = ("return_ema_3", "return_ema_10", "return_ema_30", "return_ema_120")
+FEATURES = Registry(
+    "feature", "features", __package__ or "", {n: f".standard:{n}" for n in (*_STANDARD, *_MEANS)}
+)
 
 FROM_THE_ENV = {
     "covariance": "Covariance of returns over the lookback: full rows, or a summary for the shared network.",
     "available": "1 where the asset is listed and has enough history to be held.",
+    "benchmark_weight": "The benchmark's weight in the asset, as the root of its multiple of equal weight, less 1.",
     "holdings": "The weights held now, and with a lag the targets still to be traded.",
 }
 DEFAULT_FEATURES = ("covariance", *_STANDARD, "available", "holdings")
+SCORER_FEATURES = (*DEFAULT_FEATURES, *_MEANS)
+"""What `default` stands for with a network that scores assets."""
 
 Kind = Literal["env", "standard", "indicator", "column", "plug-in"]
 

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 from ..markets import Market
 from .indicators import indicator
@@ -62,6 +63,26 @@ def close_60_sma_delta(market: Market) -> np.ndarray:
     return _change_of_mean(market, 60)
 
 
+def return_ema_3(market: Market) -> np.ndarray:
+    """The exponential mean of log returns with a half-life of 3 bars, in its own standard errors."""
+    return _mean_return(market, 3)
+
+
+def return_ema_10(market: Market) -> np.ndarray:
+    """The exponential mean of log returns with a half-life of 10 bars, in its own standard errors."""
+    return _mean_return(market, 10)
+
+
+def return_ema_30(market: Market) -> np.ndarray:
+    """The exponential mean of log returns with a half-life of 30 bars, in its own standard errors."""
+    return _mean_return(market, 30)
+
+
+def return_ema_120(market: Market) -> np.ndarray:
+    """The exponential mean of log returns with a half-life of 120 bars, in its own standard errors."""
+    return _mean_return(market, 120)
+
+
 def month(market: Market) -> np.ndarray:
     """The month, from -1 in January to 1 in December; 0 where the data has no dates."""
     if not isinstance(market.dates, pd.DatetimeIndex):
@@ -75,6 +96,12 @@ def _volatility(market: Market) -> np.ndarray:
         variance = squares.rolling(_VOLATILITY_BARS, min_periods=1).mean().to_numpy()
         _volatilities[market] = np.sqrt(np.maximum(variance, _MIN_VOLATILITY**2))
     return _volatilities[market]
+
+
+def _mean_return(market: Market, half_life: int) -> np.ndarray:
+    kept = 0.5 ** (1 / half_life)
+    sums = np.asarray(lfilter([np.sqrt(1 - kept**2)], [1, -kept], np.log(market.relatives), axis=0))
+    return sums / _volatility(market)
 
 
 def _distance_from_mean(market: Market, bars: int) -> np.ndarray:

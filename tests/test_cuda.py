@@ -139,7 +139,7 @@ def test_recorded_direct_training_equals_the_cpus(ragged_market, reward):
         "validation": 0,
     }
     runs = {
-        device: train(ragged_market, "direct", device=device, reward=reward, **options)
+        device: train(ragged_market, "direct:network=shared", device=device, reward=reward, **options)
         for device in ("cpu", "cuda")
     }
     weights = backtest(ragged_market, runs).weights
@@ -154,3 +154,15 @@ def test_a_run_resumes_on_either_device(market, agent, tmp_path):
     for steps, device in ((2048, "cuda"), (3072, "cpu"), (4096, "cuda")):
         run = train(market, out=tmp_path, resume=True, steps=steps, device=device)
         assert run.policy.log[-1]["steps"] == steps
+
+
+@pytest.mark.parametrize("agent", ["ppo", "direct"])
+@pytest.mark.parametrize("network", ["mlp", "risk", "eiie", "lstm", "attention", "shared"])
+def test_every_network_trains_on_a_gpu_and_decides_there_as_on_a_cpu(ragged_market, agent, network):
+    options = {"steps": 2000, "lanes": 12, "lookback": 24, "window": 3, "lag": 1, "device": "cuda"}
+    run = train(ragged_market, agent, network=network, **options)
+    run.policy.share = 1.0
+    on_cpu, on_gpu = (
+        backtest(ragged_market, {"it": run}, device=one).weights["it"] for one in ("cpu", "cuda")
+    )
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-3)

@@ -1,19 +1,25 @@
-"""The growth-optimal policy for a synthetic market, before costs."""
+"""The growth-optimal policy for a synthetic market."""
+
+from typing import Any
 
 import numpy as np
 
+from ...core.compute.kernels import kernel
 from ...core.errors import SettingError
 from ...core.settings import settings
 from ...envs import Scenario
 from ..policy import Plan, Policy
 from ..solvers.simplex import minimise_quadratic
 
+_SIMULATED_VALUES = 400_000
+
 
 @settings
 class Oracle(Policy):
     """For synthetic markets: maximises expected log growth from the true parameters and past prices.
 
-    The Kelly (1956) criterion, in its mean-variance approximation.
+    The Kelly (1956) criterion, in its mean-variance approximation. Under costs it is the best switching rule: hold
+    the asset with the highest expected return, and change only when another leads it by a threshold.
     """
 
     process: str | None = None
@@ -29,10 +35,17 @@ class Oracle(Policy):
             raise SettingError(
                 "The oracle needs all assets of a synthetic market, such as --data synthetic:trend."
             )
-        # The mean fraction of today's signal that is left over the holding period.
-        held = np.diff(days, prepend=days[0] - 1)
-        left = process.decay**lag * (1 - process.decay**held) / (1 - process.decay) / held
-        means = process.drift + left[:, None] * process.signals(market.relatives - 1)[days]
+        means = _expected_returns(process, market.relatives - 1, days, lag)
+        if (cost := scenario.simulator.costs.highest_rate) and np.ptp(process.signals(market.relatives - 1)):
+            # The threshold is chosen on another path, with the usual time between decisions.
+            bars = max(_SIMULATED_VALUES // assets, 2000)
+            other = process.another_path(min(bars, 50_000))
+            spacing = min(int(np.median(np.diff(days, append=scenario.last))), other.bars // 10)
+            rows = np.arange(1, other.bars - 1, spacing)
+            simulated = _expected_returns(
+                process, other.returns(np.random.default_rng(other.seed)), rows, lag
+            )
+            return Plan(np.eye(assets)[_held(means, _best_threshold(simulated, 2 * cost / spacing))])
 
         scale = process.variances.mean()
         covariance = np.diag(process.variances / scale)
@@ -41,3 +54,27 @@ class Oracle(Policy):
             minimise_quadratic(covariance, means[decision] / scale, market.investable[day], weights)
             targets[decision] = weights
         return Plan(targets)
+
+
+def _expected_returns(process: Any, returns: np.ndarray, days: np.ndarray, lag: int) -> np.ndarray:
+    """Per bar of each holding period, over which today's signal decays."""
+    held = np.diff(days, prepend=days[0] - 1)
+    left = process.decay**lag * (1 - process.decay**held) / (1 - process.decay) / held
+    return process.drift + left[:, None] * process.signals(returns)[days]
+
+
+def _best_threshold(means: np.ndarray, switching_cost: float) -> float:
+    def growth(threshold: float) -> float:
+        held = _held(means, threshold)
+        return means[np.arange(len(held)), held].sum() - switching_cost * np.count_nonzero(np.diff(held))
+
+    return max([*means.std() * np.geomspace(0.01, 10, 60), np.inf], key=growth)
+
+
+@kernel
+def _held(means: np.ndarray, threshold: float) -> np.ndarray:
+    held = means.argmax(axis=1)
+    for day in range(1, len(held)):
+        if means[day, held[day]] - means[day, held[day - 1]] <= threshold:
+            held[day] = held[day - 1]
+    return held

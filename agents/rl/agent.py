@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import torch
 from torch import Tensor
 
 from ...core.errors import FoliogymError, SettingError, some_of
@@ -11,7 +10,7 @@ from ...core.notes import note
 from ...core.settings import Terms
 from ...envs import Scenario
 from ...envs.interface import Interface
-from ...envs.lanes import Lanes
+from ...envs.lanes import Lanes, State
 from ...envs.observer import Observer
 from ...features.catalogue import refuse_look_ahead
 from ...markets import Market
@@ -33,11 +32,15 @@ class Agent(Policy):
     def terms(self) -> Terms | None:
         return self.interface.terms
 
+    @property
+    def uses_benchmark(self) -> bool:
+        return not self.interface.fields.keys().isdisjoint({"benchmark_covariance", "benchmark_weight"})
+
     def history(self, market: Market) -> int:
         return self.interface.lookback
 
-    def actor(self, device: torch.device) -> Callable[[Tensor], Tensor]:
-        """The function from a batch of observations to actions, on `device`."""
+    def decider(self, observer: Observer) -> Callable[[State], Tensor]:
+        """The function from a state of the observer's lanes to targets."""
         raise NotImplementedError
 
     def stepper(self, scenario: Scenario) -> Stepper:
@@ -46,11 +49,9 @@ class Agent(Policy):
         for feature in self.interface.features:
             if feature.kind in ("plug-in", "column"):
                 refuse_look_ahead(feature, familiar.market)
-        lanes = Lanes(familiar, gross_exposure=actions.gross_exposure)
-        observer = Observer(replace(self.interface, assets=familiar.market.assets), lanes)
-        actor = self.actor(scenario.device)
+        lanes = Lanes(familiar, gross_exposure=actions.gross_exposure, may_short=actions.long_short)
         return Stepper(
-            lanes, lambda state: actions.targets(actor(observer(state)), observer.available(state))
+            lanes, self.decider(Observer(replace(self.interface, assets=familiar.market.assets), lanes))
         )
 
     def _as_trained(self, scenario: Scenario) -> Scenario:
@@ -64,9 +65,9 @@ class Agent(Policy):
                 )
             scenario = replace(scenario, market=market.select(trained))
         benchmark = self.interface.benchmark
-        if "benchmark_covariance" in self.interface.fields and benchmark != scenario.terms.benchmark:
+        if self.uses_benchmark and benchmark != scenario.terms.benchmark:
             try:
                 return scenario.on_terms(benchmark=benchmark).validate()
             except FoliogymError:
-                note(f"The agent's own benchmark, {benchmark}, is not at hand, so it observes this one.")
+                note(f"The agent's own benchmark, {benchmark}, is not at hand, so it uses this one.")
         return scenario

@@ -1,33 +1,42 @@
 """Training by the gradient of the reward itself, through the env's ledger."""
 
 from collections import deque
-from collections.abc import Mapping
-from typing import Annotated, Any
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from ...core.compute.cuda_graphs import Graphed, set_learning_rate
 from ...core.errors import FoliogymError, PluginError
 from ...core.settings import settings
 from ...envs import BatchedEnv
-from .learner import Learner
+from .learner import PER_LANE_DEFAULTS, RISK_DEFAULTS, Learner
 from .networks import make_network
+from .tilts.stretches import StretchEnv
 from .trainer import Trainer
+
+_MOST_WEIGHTS = 7_200_000
 
 
 @settings
 class DirectAgent(Learner):
     """PPO's network, trained by back-propagating the reward through the ledger, costs included."""
 
-    learning_rate: Annotated[float, Field(gt=0)] = 3e-3
-    """Adam's learning rate."""
-    lanes: Annotated[int, Field(ge=1)] = 256
-    """Parallel environments (num_envs)."""
-    rollout_steps: Annotated[int, Field(ge=1)] = 16
-    """Decisions that each gradient reaches back over."""
+    lanes = 224
+    suited_defaults = MappingProxyType(
+        {
+            "per-lane": PER_LANE_DEFAULTS | {"lanes": 256, "learning_rate": 3e-3},
+            "risk": RISK_DEFAULTS,
+        }
+    )
+
+    def lanes_for(self, assets: int) -> int:
+        """The gradient keeps every step of a rollout in memory, so the default falls above a thousand assets."""
+        most = _MOST_WEIGHTS // (self.rollout_steps * assets)
+        return min(self.lanes, most) if self.lanes == DirectAgent.lanes else self.lanes
 
     def trainer(self, env: BatchedEnv) -> Trainer:
         return DirectTrainer(self, env)
@@ -38,14 +47,18 @@ class DirectTrainer(Trainer):
         super().__init__(settings, env)
         torch.manual_seed(env.scenario.seed)
         env.reset(np.random.default_rng(env.scenario.seed), stagger=True)
-        self.network = make_network(settings.network, env.interface, settings.hidden).to(env.device)
+        self.network = (
+            env.committee
+            if isinstance(env, StretchEnv)
+            else make_network(settings.network, env.interface, settings.hidden).to(env.device)
+        )
         # Adam is invariant to the reward's scale while eps is smaller.
         self._optimiser = torch.optim.Adam(self.network.parameters(), eps=1e-16, fused=True)
         self.parts = {"network": self.network, "optimiser": self._optimiser}
         self._steps = settings.rollout_steps
         self._state = env.pin_state()
         self._rate, self._figures = torch.zeros((), device=env.device), torch.zeros(2, device=env.device)
-        self._update = Graphed(env.device, enabled=env.reward.built_in)
+        self._update = Graphed(env.device, enabled=env.reward.built_in and not isinstance(env, StretchEnv))
         self._ever_had_gradient = False
 
     def advance(self, done: float) -> dict[str, float]:
@@ -62,12 +75,7 @@ class DirectTrainer(Trainer):
         return {"reward": reward, "gradient_norm": gradient_norm}
 
     def _update_once(self) -> None:
-        env, rewards = self.env, []
-        for _ in range(self._steps):
-            reward, terminated, truncated, _ = env.step(env.targets(self.network.actions(env.observe())))
-            rewards.append(reward)
-            env.restart(terminated | truncated)
-        mean_reward = torch.stack(rewards).mean()
+        env, mean_reward = self.env, torch.stack(list(self._rollout())).mean()
         if not mean_reward.requires_grad:
             raise self._no_gradient()
         self._optimiser.zero_grad()
@@ -81,6 +89,16 @@ class DirectTrainer(Trainer):
         env.pin_state(self._state)
         if not env.reward.built_in:
             env.reward.memory.update(_detached(env.reward.memory))
+
+    def _rollout(self) -> Iterator[Tensor]:
+        env = self.env
+        if isinstance(env, StretchEnv):
+            yield from map(env.play, env.mean_actions(env.begin_stretch()))
+            return
+        for _ in range(self._steps):
+            reward, terminated, truncated, _ = env.step(env.targets(self.network.actions(env.observe())))
+            env.restart(terminated | truncated)
+            yield reward
 
     def _no_gradient(self) -> PluginError:
         return PluginError(

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 import torch
@@ -10,15 +10,20 @@ from pydantic import BaseModel, Field
 from torch import Tensor
 
 from ...core.compute.seeding import seeded
+from ...core.errors import RunError
 from ...core.plugins import describe, missing_plugins, require_same
 from ...core.settings import RunPlugins, StoredDay
 from ...envs.actions import ActionMap
-from ...envs.interface import Interface
+from ...envs.interface import Covariance, Interface
+from ...envs.lanes import State
+from ...envs.observer import Observer
 from ...features import FEATURES, Feature
 from ...features.catalogue import built_in_feature, load_plugin
 from ..policy import LearningCurve
 from .agent import Agent
-from .networks import Network, make_network
+from .catalogue import NETWORKS, PER_LANE
+from .networks import make_network
+from .tilts.committee import Committee
 
 
 class _Checkpoint(BaseModel, extra="allow"):
@@ -33,7 +38,7 @@ class _Record(BaseModel):
     squashed: bool
     log: list[_Checkpoint]
     assets: list[str]
-    covariance: Literal["full", "summary"]
+    covariance: Covariance
     lookback: int = Field(ge=2, strict=True)
     lag: int = Field(ge=0, strict=True)
     with_cash: bool
@@ -41,6 +46,26 @@ class _Record(BaseModel):
     scaling: dict[str, tuple[float, float]]
     benchmark: str | dict[str, float]
     seen_until: StoredDay
+    window: int = Field(default=1, ge=1, le=1000)
+    gross: float | None = None
+    folds: int = Field(default=1, ge=1, le=1000)
+    reward: str = ""
+
+
+class Design(NamedTuple):
+    """What builds a network again."""
+
+    network: Any
+    """A name, or a user's class."""
+    hidden: int
+    folds: int = 1
+    reward: str = ""
+    """The name of a built-in one, which tells the risk model which risk is meant."""
+
+    def build(self, interface: Interface) -> Any:
+        if self.network in PER_LANE:
+            return make_network(self.network, interface, self.hidden)
+        return Committee(NETWORKS.make(self.network)[1], interface, self.hidden, self.folds, self.reward)
 
 
 class NetworkAgent(Agent):
@@ -49,23 +74,31 @@ class NetworkAgent(Agent):
     def __init__(
         self,
         interface: Interface,
-        kind: str,
-        hidden: int,
-        network: Network,
+        design: Design,
+        network: Any,
         *,
         squashed: bool = False,
         log: Sequence[dict[str, Any]] = (),
     ) -> None:
+        self.interface, self.design, self.takes_any_assets = interface, design, design.network != "flat"
+        self.network = copy.deepcopy(network).cpu().requires_grad_(False)
         self.squashed = squashed
         """Whether actions pass through tanh, as those of SAC, TD3 and DDPG do."""
         self.log = list(log)
         """Training's figures at each checkpoint."""
-        self.interface, self.kind, self.hidden = interface, kind, hidden
-        self.network = copy.deepcopy(network).cpu().requires_grad_(False)
-        self.takes_any_assets = kind == "shared"
+        self.share: float = next((row.get("share", 1.0) for row in log if row["kept"]), 1.0)
+        """How much of its tilt from the benchmark it holds."""
 
-    def actor(self, device: torch.device) -> Callable[[Tensor], Tensor]:
-        return copy.deepcopy(self.network).to(device).actor_function(self.squashed)
+    @property
+    def uses_benchmark(self) -> bool:
+        return self.share < 1 or super().uses_benchmark
+
+    def decider(self, observer: Observer) -> Callable[[State], Tensor]:
+        if isinstance(self.network, Committee):
+            return self.network.decider(observer, self.share)
+        return (
+            copy.deepcopy(self.network).to(observer.rows.device).decider(observer, self.share, self.squashed)
+        )
 
     def learning_curve(self) -> LearningCurve | None:
         if not self.log:
@@ -78,8 +111,10 @@ class NetworkAgent(Agent):
     def to_record(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         interface = self.interface
         record = {
-            "network": self.kind,
-            "hidden": self.hidden,
+            **self.design._asdict(),
+            "network": NETWORKS.record_of(self.design.network),
+            "window": interface.window,
+            "gross": interface.actions.gross,
             "squashed": self.squashed,
             "log": self.log,
             "assets": interface.assets,
@@ -98,23 +133,43 @@ class NetworkAgent(Agent):
     @classmethod
     def from_record(cls, record: dict[str, Any], tensors: dict[str, Tensor], plugins: RunPlugins) -> Self:
         given = {one.name: one for one in map(load_plugin, filter(FEATURES.is_plugin, plugins.features))}
-        _Record.model_validate(record)
+        own = _Record.model_validate(record)
         interface = Interface(
             assets=tuple(record["assets"]),
             features=tuple(_restore_feature(entry, given) for entry in record["features"]),
             covariance=record["covariance"],
             lookback=record["lookback"],
             lag=record["lag"],
-            actions=ActionMap(record["with_cash"], record["long_short"]),
+            actions=ActionMap(record["with_cash"], record["long_short"], own.gross),
             scaling={name: (mean, deviation) for name, (mean, deviation) in record["scaling"].items()},
             benchmark=record["benchmark"],
             seen_until=record["seen_until"],
+            window=own.window,
+        )
+        design = Design(
+            _restore_network(record["network"], plugins.network), record["hidden"], own.folds, own.reward
         )
         with seeded(0, torch.device("cpu")):  # Opening a run must not disturb the caller's random numbers.
-            network = make_network(record["network"], interface, record["hidden"])
-        network.load_state_dict(tensors)
-        kind, hidden, squashed, log = (record[key] for key in ("network", "hidden", "squashed", "log"))
-        return cls(interface, kind, hidden, network, squashed=squashed, log=log)
+            network = design.build(interface)
+        try:
+            network.load_state_dict(tensors)
+        except RuntimeError as error:
+            if not NETWORKS.is_plugin(design.network):
+                raise
+            raise RunError(
+                "The run's weights do not fit this network, whose layers have changed since."
+            ) from error
+        return cls(interface, design, network, squashed=own.squashed, log=record["log"])
+
+
+def _restore_network(recorded: Any, given: Any) -> Any:
+    if NETWORKS.built_in_name(recorded):
+        return recorded
+    for spec in given if isinstance(given, list | tuple) else [given]:
+        if isinstance(offered := NETWORKS.record_of(spec), dict) and offered["name"] == recorded["name"]:
+            require_same(recorded, offered, "network")
+            return spec
+    raise missing_plugins({"network": [recorded]})
 
 
 def _describe_feature(feature: Feature) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Networks from a batch of observations to mean actions and values."""
+"""The networks that run for each lane: from a batch of the env's observations to mean actions and values."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,10 @@ from torch import Tensor, nn
 from ...core.compute.devices import in_pieces
 from ...envs.actions import LOGIT_SCALE
 from ...envs.interface import Interface
+from ...envs.lanes import State
+from ...envs.observer import Observer
 from .cpu_layers import Linear, Tanh
+from .tilts.allocator import neutral_weights
 
 
 class Network(nn.Module):
@@ -26,6 +29,18 @@ class Network(nn.Module):
 
     def actor_function(self, squashed: bool) -> Callable[[Tensor], Tensor]:
         return (lambda observations: self.actions(observations).tanh()) if squashed else self.actions
+
+    def decider(self, observer: Observer, share: float, squashed: bool = False) -> Callable[[State], Tensor]:
+        """The function from a state to targets, of which all but `share` is the benchmark."""
+        actor, book, rest = (
+            self.actor_function(squashed),
+            observer.interface.actions,
+            (1 - share) * neutral_weights(observer),
+        )
+        return lambda state: (
+            share * book.targets(actor(observer(state)), observer.available(state))
+            + rest.index_select(0, state.decision)
+        )
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         return self.actions(observations), self.values(observations)
@@ -58,7 +73,10 @@ class SharedNetwork(Network):
 
     def __init__(self, interface: Interface, hidden: int) -> None:
         super().__init__()
-        self._rows, self._available = interface.rows, interface.fields["available"]
+        self._rows, self._available = (
+            interface.rows,
+            slice(interface.fields["available"].stop - 1, interface.fields["available"].stop),
+        )
         self.encode = _linear(interface.rows, hidden, 1)
         self.mix, self.context = _linear(hidden, hidden, math.sqrt(2)), _linear(hidden, hidden, 0.1)
         self.score = _linear(hidden, 1, 0.01)

@@ -13,6 +13,8 @@ from ...core.errors import SettingError
 from ...core.notes import note
 from ...core.plugins import name_of, plugin_errors
 from ...envs.interface import Interface, ObservationSpace
+from ...envs.lanes import State
+from ...envs.observer import Observer
 from ...markets import Market
 from ...markets.calendar import require_same_bars
 from .agent import Agent
@@ -70,8 +72,8 @@ class ModelPolicy(Agent):
         else:
             require_same_bars("This model", self.interface.periods_per_year, market.periods_per_year)
 
-    def actor(self, device: torch.device) -> Callable[[Tensor], Tensor]:
-        normaliser, memory = _normaliser_of(self.model), None
+    def decider(self, observer: Observer) -> Callable[[State], Tensor]:
+        normaliser, memory, device = _normaliser_of(self.model), None, observer.rows.device
 
         def act(observations: Tensor) -> Tensor:
             nonlocal memory
@@ -88,7 +90,7 @@ class ModelPolicy(Agent):
                 action = action if isinstance(action, Tensor) else torch.from_numpy(np.array(action))
                 return action.to(device).view(1, self.interface.actions.size(len(self.interface.assets)))
 
-        return act
+        return lambda state: self.interface.actions.targets(act(observer(state)), observer.available(state))
 
 
 def _interfaces_of(model: Any) -> tuple[list[Interface], Interface | None]:

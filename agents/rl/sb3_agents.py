@@ -1,7 +1,7 @@
 """A2C, SAC, TD3 and DDPG: Stable-Baselines3's own, with our network as their actor."""
 
 import math
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -63,6 +63,10 @@ def _wrapped(settings: ActorCriticSettings, env: BatchedEnv) -> VecEnvWrapper:
 class A2CAgent(OnPolicySettings, Learner):
     """Advantage actor-critic."""
 
+    network: Literal["shared", "flat"] = "shared"
+    gamma, gae_lambda, exploration, learning_rate = 0.0, 0.95, 0.4, 5e-3
+    validation, checkpoint_every = 0.4, 65_536
+
     lanes: Annotated[int, Field(ge=1)] = 256
     """Parallel environments (num_envs)."""
     rollout_steps: Annotated[int, Field(ge=1)] = 8
@@ -96,6 +100,9 @@ class _LogDeviation(nn.Module):
 @settings
 class OffPolicyAgent(ActorCriticSettings, Learner):
     """What the algorithms with a replay buffer share. Their critic is a dense network."""
+
+    network: Literal["shared", "flat"] = "shared"
+    gamma, exploration, validation = 0.0, 0.4, 0.4
 
     steps: Annotated[int, Field(ge=1)] = 100_000
     """Environment steps to train for."""

@@ -4,17 +4,34 @@ import math
 from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.callbacks import ConvertCallback
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList, ConvertCallback
 from stable_baselines3.common.logger import Logger
 
 from ...core.settings import LearnerSettings
 from ...core.settings.agents import OnPolicySettings
 from ...envs import BatchedEnv
-from .networks import Network
 from .trainer import Trainer
 
 _RENAMED = {"approx_kl": "kl"}
 _UNLOGGED = ("n_updates", "entropy_loss")
+
+
+class _AcrossRollouts(CallbackList):
+    """Each rollout is a call of `learn`, which a user's callback must take for one training."""
+
+    started = stopped = False
+
+    def _on_training_start(self) -> None:
+        if not self.started:
+            super()._on_training_start()
+        self.started = True
+
+    def _on_step(self) -> bool:
+        self.stopped = not super()._on_step()
+        return not self.stopped
+
+    def on_training_end(self) -> None:
+        self.locals = {}  # They hold the callback itself, a cycle that would keep the model and its env alive.
 
 
 class SB3Trainer(Trainer):
@@ -23,7 +40,7 @@ class SB3Trainer(Trainer):
         settings: LearnerSettings,
         env: BatchedEnv,
         model: BaseAlgorithm,
-        network: Network,
+        network: Any,
         *,
         squashed: bool = False,
     ) -> None:
@@ -40,6 +57,7 @@ class SB3Trainer(Trainer):
             **{name: part for name, part in optimisers.items() if part is not None},
         }
         model.set_logger(Logger(folder=None, output_formats=[]))
+        self._callback = _AcrossRollouts([])
         self._learn(0)  # Resets the env, which must not happen after a checkpoint is restored.
 
     def advance(self, done: float) -> dict[str, float]:
@@ -57,10 +75,19 @@ class SB3Trainer(Trainer):
             name: value for name, value in figures.items() if math.isfinite(value)
         }
 
+    def watch(self, callback: Any) -> None:
+        callbacks = callback if isinstance(callback, list) else [callback]
+        self._callback = _AcrossRollouts(
+            [one if isinstance(one, BaseCallback) else ConvertCallback(one) for one in callbacks]
+        )
+
+    def finish(self) -> None:
+        for callback in self._callback.callbacks:
+            callback.on_training_end()
+
     def _learn(self, steps: int) -> None:
-        callback = ConvertCallback(None)
-        self.model.learn(steps, callback, reset_num_timesteps=not steps, log_interval=None)  # pyright: ignore[reportArgumentType]
-        callback.locals = {}  # They hold the callback itself, a cycle that would keep the model and its env alive.
+        self.model.learn(steps, self._callback, reset_num_timesteps=not steps, log_interval=None)  # pyright: ignore[reportArgumentType]
+        self.stopped = self._callback.stopped
 
     def mean_reward(self) -> float:
         """Over the last rollout, before any scaling."""

@@ -1,45 +1,59 @@
-"""Scoring a network on days that it was not trained on."""
+"""Scoring a network on days that it was not trained on, and how far that lets it depart from its benchmark."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ...envs import BatchedEnv, Scenario
-from ...envs.interface import Interface
+from ...envs.lanes import State
+from ...envs.observer import Observer
+from ...envs.rewards import Reward
+from .tilts.allocator import neutral_weights
 
 _STRETCH = 48
 _SETTLING_STEPS = 16
+_REVERSED = -2.0
+NO_EVIDENCE, FULL_EVIDENCE = 1.5, 3.5
+"""t-values. The best of a dozen checkpoints passes the first by luck now and then, and the second hardly ever."""
 
 
 class Score(NamedTuple):
-    reward: float
-    """The mean per decision, after costs."""
+    validation: float
+    """The mean reward per decision, after costs."""
     turnover: float
     """A year's."""
     t_value: float
-    """Of the reward's lead over an untrained agent's."""
-    t_value_needed: float
+    """Of the reward's lead over the benchmark's."""
+    active_share: float
+    """Half of the mean distance of its weights from the benchmark's."""
+    latest_t_value: float
+    """Of the lead in the last fifth of the days."""
 
 
-def evidence_needed(active_share: float, cost_ratio: float) -> float:
-    """The t-value that a checkpoint's lead must pass.
-
-    The best of many checkpoints leads by luck even on pure noise. Believing it is harmless if the book is
-    near the untrained one, so the bar rises with the distance from that, and with the multiple of its costs
-    that it pays. The constants were chosen on synthetic markets.
-    """
-    return min(2.5, max(20 * active_share**3, (cost_ratio - 1) / 2))
+def share_to_hold(t_value: float, active_share: float, latest_t_value: float = 0) -> float:
+    """The share of its tilt that an agent holds. Evidence buys active share, from none to the whole book."""
+    allowed = float(np.clip((t_value - NO_EVIDENCE) / (FULL_EVIDENCE - NO_EVIDENCE), 0, 1)) ** 1.5
+    allowed *= latest_t_value > _REVERSED
+    return allowed and min(allowed / min(max(active_share, 1e-9), 1), 1.0)
 
 
-class _Outcomes(NamedTuple):
-    rewards: Tensor
-    weights: Tensor
-    turnover: Tensor
-    costs: Tensor
+def explain(log: Sequence[Mapping[str, Any]], *, long_short: bool) -> str:
+    """How far an agent departs from its benchmark, and why."""
+    kept, neutral = next(row for row in log if row["kept"]), "cash" if long_short else "the benchmark"
+    evidence = f"on held-out days, its lead in reward over {neutral} has a t-value of {kept['t_value']:.1f}"
+    if kept["t_value"] > NO_EVIDENCE and kept.get("latest_t_value", 0) <= _REVERSED:
+        return f"{evidence}, but of {kept['latest_t_value']:.1f} on the latest fifth of them, so it holds {neutral}."
+    if not (share := kept.get("share", 1)):
+        return f"{evidence}, which luck explains, so it holds {neutral}. --validation 0 holds all that it learned."
+    held = f"{evidence}, so it holds {100 * share:.3g}% of the tilt that it had learned by step {kept['steps']:,}"
+    return (
+        f"{held}."
+        if share == 1
+        else f"{held}, and {neutral} with the rest. Any tilt is held from {FULL_EVIDENCE} on."
+    )
 
 
 class Validator:
@@ -48,7 +62,8 @@ class Validator:
     Each stretch first settles into the network's own holdings, unscored. Every decision is scored once.
     """
 
-    def __init__(self, scenario: Scenario, interface: Interface, reward: object) -> None:
+    def __init__(self, observer: Observer, reward: object) -> None:
+        self.observer, scenario = observer, observer.lanes.scenario
         decisions = len(scenario.days)
         self._steps = min(_STRETCH + _SETTLING_STEPS, decisions)
         firsts = np.arange(self._steps - _STRETCH, decisions, _STRETCH).clip(min=0)
@@ -56,38 +71,34 @@ class Validator:
         starts = (firsts - _SETTLING_STEPS).clip(0, decisions - self._steps)
         played = starts + np.arange(self._steps)[:, None]
         scored = (played >= firsts) & (played < np.append(firsts[1:], decisions))
-        self._scored = torch.tensor(np.flatnonzero(scored), device=scenario.device)
+        self._scored = torch.tensor(np.flatnonzero(scored)[played[scored].argsort()], device=scenario.device)
         self._starts = torch.tensor(starts, device=scenario.device)
-        self._env = BatchedEnv(scenario, interface, len(starts), reward)
+        self._reward, self._neutral = Reward(reward), neutral_weights(self.observer)
         self._years = (scenario.last - scenario.first) / scenario.periods_per_year
-        actions = self._env.action_size
-        self._untrained = self._play(lambda observations: observations.new_zeros(len(starts), actions))
+        self._benchmark = self._play(lambda state: self._neutral.index_select(0, state.decision))[0]
 
-    def score(self, actor: Callable[[Tensor], Tensor]) -> Score:
-        played = self._play(actor)
-        lead = _Outcomes(*(ours - theirs for ours, theirs in zip(played, self._untrained, strict=True)))
-        active_share = float(lead.weights.abs().sum(-1).mean()) / 2
-        cost_ratio = float(played.costs.sum()) / (float(self._untrained.costs.sum()) + 1e-12)
-        return Score(
-            reward=float(played.rewards.mean()),
-            turnover=float(played.turnover.sum()) / self._years,
-            t_value=float(lead.rewards.mean()) / _standard_error(lead.rewards),
-            t_value_needed=evidence_needed(active_share, cost_ratio),
-        )
+    def score(self, decide: Callable[[State], Tensor]) -> Score:
+        rewards, turnover, distance = self._play(decide)
+        leads = rewards - self._benchmark
+        rounding = 1e-9 * float(rewards.abs().mean())
+        whole, latest = (_t_value(part, rounding) for part in (leads, leads[-max(len(leads) // 5, 10) :]))
+        turnover = float(turnover.sum()) / self._years
+        return Score(float(rewards.mean()), turnover, whole, float(distance.mean()) / 2, latest)
 
     @torch.no_grad()
-    def _play(self, actor: Callable[[Tensor], Tensor]) -> _Outcomes:
-        env, steps = self._env, []
-        env.reset(np.random.default_rng(0))
-        env.state = env.lanes.starting_at(self._starts)
+    def _play(self, decide: Callable[[State], Tensor]) -> list[Tensor]:
+        lanes, steps = self.observer.lanes, []
+        state = lanes.starting_at(self._starts)
+        self._reward.reset(torch.ones_like(self._starts, dtype=torch.bool))
         for _ in range(self._steps):
-            reward, _, _, step = env.step(env.targets(actor(env.observe())))
-            steps.append((reward, step.weights, step.turnover, step.cost))
-        env.reward.verify()
-        return _Outcomes(
-            *(torch.cat(parts).index_select(0, self._scored) for parts in zip(*steps, strict=True))
-        )
+            gaps = (targets := decide(state)) - self._neutral.index_select(0, state.decision)
+            state, step = lanes.step(state, targets)
+            steps.append((self._reward(step), step.turnover, gaps.abs().sum(-1) + gaps.sum(-1).abs()))
+        self._reward.verify()
+        return [torch.cat(parts).index_select(0, self._scored) for parts in zip(*steps, strict=True)]
 
 
-def _standard_error(values: Tensor) -> float:
-    return float(values.std(correction=0)) / math.sqrt(len(values)) or math.inf
+def _t_value(leads: Tensor, rounding: float) -> float:
+    return float(leads.mean()) / (
+        float(leads.std(correction=0)) / math.sqrt(len(leads)) + rounding or math.inf
+    )

@@ -19,7 +19,7 @@ from ...core.storage.state_files import read_tree, to_bytes
 
 UNFINISHED = "unfinished.json"
 
-_offered: ContextVar[list["Workspace"]] = ContextVar("offered")
+_offered: ContextVar[list[tuple["Workspace | None", Any]]] = ContextVar("offered")
 
 
 @dataclass(frozen=True)
@@ -72,17 +72,17 @@ class Workspace:
 
 
 @contextmanager
-def offering(workspace: Workspace | None) -> Iterator[None]:
-    """Let the first network that is fitted within the block keep its checkpoints there.
+def offering(workspace: Workspace | None, callback: Any) -> Iterator[None]:
+    """Give the first network that is fitted within the block a place for its checkpoints, and a callback.
 
-    It is no argument of `fit`, since a subclass that defines its own would have to pass it on.
+    They are no arguments of `fit`, since a subclass that defines its own would have to pass them on.
     """
-    token = _offered.set([workspace] if workspace else [])
+    token = _offered.set([(workspace, callback)])
     try:
         yield
     finally:
         _offered.reset(token)
 
 
-def take_workspace() -> Workspace | None:
-    return offered.pop() if (offered := _offered.get(None)) else None
+def take_offer() -> tuple[Workspace | None, Any]:
+    return offered.pop() if (offered := _offered.get(None)) else (None, None)

@@ -16,9 +16,10 @@ from ...envs import REWARDS, Scenario
 from ...features import FEATURES
 from ..policy import Policy
 from ..registry import POLICIES
+from ..rl.catalogue import NETWORKS
 
 FORMAT = 2
-REGISTRIES = {"features": FEATURES, "reward": REWARDS}
+REGISTRIES = {"features": FEATURES, "reward": REWARDS, "network": NETWORKS}
 """The settings of an agent that can name plug-ins."""
 
 _LIBRARIES = ("foliogym", "torch", "stable-baselines3", "gymnasium", "stockstats", "numpy", "pandas")

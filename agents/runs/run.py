@@ -97,12 +97,15 @@ class Run(Wrapper):
         self.name = folder.resolve().name
 
 
-def load_run(folder: str | os.PathLike[str], *, features: Any = (), agent: Any = None) -> Run:
+def load_run(
+    folder: str | os.PathLike[str], *, features: Any = (), network: Any = None, agent: Any = None
+) -> Run:
     """Open a run that `train` saved. No code from the folder is run, so plug-ins that it needs are named again.
 
     Args:
         folder: The run's folder.
         features: The feature plug-ins that it was trained with.
+        network: Your own network, if it was trained with one.
         agent: Your own agent class, if the run is to be refitted.
 
     >>> import foliogym
@@ -113,7 +116,7 @@ def load_run(folder: str | os.PathLike[str], *, features: Any = (), agent: Any =
     folder = Path(folder).expanduser()
     record, file = read_record(folder)
     with _damage_reported(folder), collected_notes() as notes:
-        plugins = RunPlugins(features=features or (), agent=agent_class(record, agent))
+        plugins = RunPlugins(features=features or (), network=network, agent=agent_class(record, agent))
         if (stored := file["policy"]) is None:
             policy = _unfinished_policy(Workspace(folder, file), plugins)
         else:

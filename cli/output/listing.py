@@ -8,6 +8,7 @@ from rich.table import Table
 
 from ...agents import POLICIES
 from ...agents.registry import GROUPS
+from ...agents.rl.catalogue import NETWORKS
 from ...core.errors import PluginError
 from ...core.plugins import Registry
 from ...core.settings import PPOSettings, describe_settings, options_of
@@ -30,6 +31,7 @@ def print_listing(kind: str | None) -> None:
     sections = {
         "policies": lambda: _described(POLICIES) | _groups(),
         "rewards": lambda: _described(REWARDS),
+        "networks": lambda: _described(NETWORKS),
         "features": lambda: FROM_THE_ENV | _described(FEATURES) | _OTHER_FEATURES,
         "benchmarks": lambda: _BENCHMARKS,
     }

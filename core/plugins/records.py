@@ -53,7 +53,8 @@ def installed(group: str) -> EntryPoints:
 def as_spec(described: Mapping[str, Any]) -> str:
     """How the command line names a described plug-in."""
     by_name = any(
-        described["name"] in installed(group).names for group in ("rewards", "features", "policies")
+        described["name"] in installed(group).names
+        for group in ("rewards", "features", "policies", "networks")
     )
     file = None if by_name else Path(described["file"] or "FILE.py")
     return str(Spec(described["name"], file=file).with_settings(described["settings"]))

@@ -27,7 +27,17 @@ class Resolved(NamedTuple):
 class Registry:
     """The names of one kind of plug-in. Built-ins are given as `.module:attribute`, and imported on use."""
 
-    def __init__(self, kind: str, entry_point_group: str, package: str, built_in: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        kind: str,
+        entry_point_group: str,
+        package: str,
+        built_in: Mapping[str, str],
+        *,
+        builds: bool = True,
+    ) -> None:
+        """If it `builds`, a class is called with its settings. If not, they are only filled in, as a function's are."""
+        self._builds = builds
         self.kind, self._group = kind, entry_point_group
         self.built_in = {name: package + place for name, place in built_in.items()}
 
@@ -52,11 +62,18 @@ class Registry:
         parsed = Spec.parse(spec)
         return parsed.file is not None or (parsed.name not in self.built_in and parsed.name in self.names())
 
+    def built_in_name(self, spec: Any) -> str:
+        """The name of what `spec` stands for if that is built in, or else nothing. No user's code is run."""
+        named = isinstance(spec, str)
+        name = Spec.parse(spec).name if named else self.resolve(getattr(spec, "func", spec)).name
+        own = not names_a_file(spec) if named else is_ours(getattr(spec, "func", spec))
+        return name if own and name in self.built_in else ""
+
     def resolve(self, spec: Any) -> Resolved:
         """What a `Spec`'s text, or an object, stands for."""
         if not isinstance(spec, str):
-            code = spec if isinstance(spec, type) else type(spec)
-            place = f"{code.__module__}:{code.__qualname__}"
+            code = spec if hasattr(spec, "__qualname__") else type(spec)
+            place = f"{getattr(code, '__module__', '')}:{code.__qualname__}"
             return Resolved(
                 next((name for name, its in self.built_in.items() if its == place), name_of(spec)), spec, {}
             )
@@ -69,7 +86,7 @@ class Registry:
         """The name, and the function or object with its settings applied."""
         name, code, values = self.resolve(spec)
         with plugin_errors(self.kind, name):
-            return name, configured(code, values)
+            return name, configured(code, values, builds=self._builds)
 
     def portable(self, spec: Any) -> Any:
         """The code in place of its file's name, for workers that cannot see the file."""

@@ -1,11 +1,11 @@
 """The settings of an agent and of its training. They are here so that `--help` needs no torch."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from .declaring import settings
-from .shared import NamesOrPlugins
+from .shared import MOST_GROSS_EXPOSURE, NamesOrPlugins
 
 
 @settings
@@ -23,31 +23,38 @@ class AgentSettings:
     """Let the agent hold cash."""
     long_short: bool = False
     """Hold a dollar-neutral portfolio of long and short positions."""
+    gross: Annotated[float | None, Field(gt=0, le=MOST_GROSS_EXPOSURE)] = None
+    """Gross exposure, long plus short, as a multiple of wealth. With --long-short the default is 2. With a negative
+    --min-weight the book is net long, and 1.6 is 130/30."""
+    window: Annotated[int, Field(ge=1, le=1000)] = 1
+    """Bars of each feature that are observed."""
     episode_length: Annotated[int | None, Field(ge=1)] = None
     """Decisions in an episode, which then starts on a random day. Default: the whole window."""
 
 
 @settings
 class LearnerSettings(AgentSettings):
-    """How any network is trained in the env. The defaults are PPO's."""
+    """How any network is trained in the env. The defaults are PPO's, with the network mlp."""
 
     steps: Annotated[int, Field(ge=1)] = 1_000_000
     """Environment steps to train for, rounded up to whole rollouts."""
     seeds: Annotated[int, Field(ge=1, le=1000)] = 1
     """Agents to train, from consecutive seeds. The run holds the mean of their weights."""
-    validation: Annotated[float, Field(ge=0, le=0.5)] = 0.2
-    """Share of the window held back at its end to choose the checkpoint. 0 keeps the last."""
-    checkpoint_every: Annotated[int, Field(ge=1)] = 65_536
+    validation: Annotated[float, Field(ge=0, le=0.5)] = 0.33
+    """Share of the days in a held-out fold, which decide how far the agent departs from its benchmark. 0 holds all
+    that was learned."""
+    checkpoint_every: Annotated[int, Field(ge=1)] = 131_072
     """Steps between validations and checkpoints."""
-    network: Literal["shared", "flat"] = "shared"
-    """shared: one small encoder for all assets. flat: a dense network over the whole state."""
+    network: Any = "auto"
+    """mlp, risk, eiie, lstm, attention, shared, flat, or your own (my.py:Net). auto is risk for a reward about risk,
+    and else mlp."""
     hidden: Annotated[int, Field(ge=1)] = 16
     """Width of the hidden layers."""
-    lanes: Annotated[int, Field(ge=1)] = 512
+    lanes: Annotated[int, Field(ge=1)] = 192
     """Parallel environments (num_envs)."""
-    rollout_steps: Annotated[int, Field(ge=1)] = 16
+    rollout_steps: Annotated[int, Field(ge=1)] = 32
     """Steps of each environment between updates (n_steps)."""
-    learning_rate: Annotated[float, Field(gt=0)] = 5e-3
+    learning_rate: Annotated[float, Field(gt=0)] = 0.01
     """Adam's learning rate."""
     final_learning_rate: Annotated[float | None, Field(ge=0)] = None
     """Anneal the learning rate linearly to this."""
@@ -57,10 +64,10 @@ class LearnerSettings(AgentSettings):
 class ActorCriticSettings(LearnerSettings):
     """What the algorithms with a critic share."""
 
-    gamma: Annotated[float, Field(ge=0, le=1)] = 0.0
-    """Discount factor. Trades do not move prices, so 0 loses little."""
-    exploration: Annotated[float, Field(gt=0)] = 0.4
-    """Initial standard deviation of the action noise. Actions span -1 to 1."""
+    gamma: Annotated[float, Field(ge=0, le=1)] = 0.99
+    """Discount factor."""
+    exploration: Annotated[float, Field(gt=0)] = 0.3
+    """Standard deviation of the action noise, relative to that of the scores."""
     scale_reward: bool = True
     """Divide rewards by their standard deviation. Default: on."""
 
@@ -69,7 +76,7 @@ class ActorCriticSettings(LearnerSettings):
 class OnPolicySettings(ActorCriticSettings):
     """What PPO and A2C share."""
 
-    gae_lambda: Annotated[float, Field(ge=0, le=1)] = 0.95
+    gae_lambda: Annotated[float, Field(ge=0, le=1)] = 0.9
     """Lambda of generalised advantage estimation."""
     entropy_weight: Annotated[float, Field(ge=0)] = 0.0
     """Weight of the entropy bonus (ent_coef)."""
@@ -85,7 +92,9 @@ class OnPolicySettings(ActorCriticSettings):
 class PPOSettings(OnPolicySettings):
     """PPO's update."""
 
-    batch_size: Annotated[int, Field(ge=2)] = 2048
+    group_size: Annotated[int, Field(ge=1)] = 2
+    """Environments that trade the same days, so that market noise cancels between them."""
+    batch_size: Annotated[int, Field(ge=2)] = 16_384
     """Steps in a minibatch."""
     epochs: Annotated[int, Field(ge=1)] = 1
     """Passes over each rollout (n_epochs)."""

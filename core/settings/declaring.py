@@ -121,9 +121,9 @@ def build(factory: Callable[..., T], values: Mapping[str, Any], *, as_flags: boo
         raise SettingError(f"Bad value {_SHORT.repr(values.get(name))} for {shown}: {reason}.") from None
 
 
-def configured(plugin: Any, values: Mapping[str, Any]) -> Any:
+def configured(plugin: Any, values: Mapping[str, Any], *, builds: bool = True) -> Any:
     """An instance of a class, or a function with its keywords filled in."""
-    if isinstance(plugin, type):
+    if builds and isinstance(plugin, type):
         return build(plugin, values)
     if not values:
         return plugin

@@ -41,6 +41,8 @@ class RunPlugins:
 
     features: NamesOrPlugins = ()
     """The feature plug-ins that the saved runs were trained with."""
+    network: Any = None
+    """The network plug-in that the saved runs were trained with."""
     agent: Any = None
     """Your own agent class (my.py:MyAgent), if a saved run of it is refitted."""
 

@@ -96,7 +96,7 @@ class BenchmarkBook:
             simulator = Simulator(
                 self.market, unlimited, simulator.first, simulator.cash_index, simulator.device
             )
-        self.book = simulator.replay(days + simulator.terms.lag, self._targets(days))
+        self.book = simulator.replay(days + simulator.terms.lag, self.targets(days))
         self.growth = self.book.growth
 
     @cached_property
@@ -104,10 +104,10 @@ class BenchmarkBook:
         """Its return on every bar of the market, before costs and rebalanced each bar: for covariances."""
         if self._benchmark.series is not None:
             return np.nan_to_num(self._prices / np.concatenate([[np.nan], self._prices[:-1]]) - 1)
-        weights = self._targets(np.arange(len(self.market) - 1))
+        weights = self.targets(np.arange(len(self.market) - 1))
         return np.concatenate([[0], (weights * (self.market.relatives[1:] - 1)).sum(axis=1)])
 
-    def _targets(self, days: np.ndarray) -> np.ndarray:
+    def targets(self, days: np.ndarray) -> np.ndarray:
         weights, assets = self._benchmark.weights, len(self.market.assets)
         if weights is None and not self.market.complete:
             return equal_weights(self.market.in_benchmark[days])

@@ -24,6 +24,8 @@ class Constraints(NamedTuple):
     room: float
     """The sum of the maxima."""
     forbid_shorts: bool
+    allow_shorts: bool
+    """Whether a negative minimum asks for them."""
 
     def require_room(self) -> None:
         """Refuse maxima that a fully invested book cannot meet."""
@@ -70,6 +72,7 @@ def read_constraints(terms: Terms, market: Market, device: torch.device) -> Cons
         torch.tensor(most, device=device),
         float(most.sum()),
         bool((least >= 0).all()),
+        bool((least < 0).any()),
     )
 
 

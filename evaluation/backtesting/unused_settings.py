@@ -12,10 +12,10 @@ from ...core.settings import RunPlugins
 def refuse_unused_plugins(
     policies: Mapping[str, Policy], runs: Mapping[str, Run], plugins: RunPlugins, reward: Any
 ) -> None:
-    """`--features`, `--reward` and `--agent` may only repeat what a saved run was trained with."""
+    """`--features`, `--reward`, `--network` and `--agent` may only repeat what a saved run was trained with."""
     if plugins.agent is not None and not any(run.agent_class for run in runs.values()):
         raise UnusedSettingError("agent", "it only supplies your own class to a saved run of it")
-    for name, value in (("features", plugins.features), ("reward", reward)):
+    for name, value in (("features", plugins.features), ("reward", reward), ("network", plugins.network)):
         recorded = [run.record.settings.get(name) for run in runs.values()]
         # A config's top-level key may also repeat what an agent that is fitted here was given.
         own = {

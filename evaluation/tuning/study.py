@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import RunError
+from ...core.notes import note
 from ...core.settings.units import format_1_cash_unit
 from ...core.storage.files import write_text
 from ...core.storage.manifests import Manifest, digest_of
@@ -44,6 +45,9 @@ def open_study(folder: Path, definition: dict[str, Any], market: Market) -> dict
         raise RunError(f"The study in {folder} is damaged ({type(error).__name__}: {error}).") from error
     if saved["format"] == 1:
         _adopt_summaries(folder)
+        note(
+            "This study's trials are from version 0.1.0. The changelog lists the results that have changed since."
+        )
     summaries(folder).require_replaceable([BEST, TABLE])
     write_text(path, json.dumps(definition, indent=2) + "\n")
     return trials

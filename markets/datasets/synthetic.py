@@ -120,6 +120,25 @@ class Reversal(Process):
 
 
 @settings
+class Echo(Process):
+    """Part of each return comes again some bars later, so only a window of bars shows the signal."""
+
+    name: ClassVar[str] = "echo"
+
+    delay: Annotated[int, Field(ge=1, le=100)] = 7
+    """Bars between a return and its echo."""
+    autocorrelation: Annotated[float, Field(gt=-1, lt=1)] = 0.1
+    """The share of a return that comes again."""
+
+    def returns(self, rng: np.random.Generator) -> np.ndarray:
+        feedback = [1, *[0] * (self.delay - 1), -self.autocorrelation]
+        return np.asarray(lfilter([1], feedback, super().returns(rng), axis=0))
+
+    def signals(self, returns: np.ndarray) -> np.ndarray:
+        return self.autocorrelation * np.pad(returns, ((self.delay - 1, 0), (0, 0)))[: len(returns)]
+
+
+@settings
 class Regimes(Process):
     """Markov regime switching: half of the assets rise while the others fall, until they swap."""
 
@@ -190,7 +209,7 @@ class Kelly(Process):
         return self.drift + np.sqrt(self.variances) * draws
 
 
-PROCESSES = {process.name: process for process in (Trend, Reversal, Regimes, Kelly, Process)}
+PROCESSES = {process.name: process for process in (Trend, Reversal, Echo, Regimes, Kelly, Process)}
 
 
 def read_process(spec: str) -> Process:

@@ -16,6 +16,7 @@ QUICK = {
     "batch_size": 64,
     "lookback": 40,
     "learning_rate": 0.01,
+    "validation": 0,
 }
 PRICES = random_prices(240, 4)
 

@@ -36,8 +36,15 @@ def test_an_optimiser_holds_none_of_it(policy, kind):
     + [("ppo", "back from a gap"), ("hedge-net", "back from a gap")],
 )
 def test_no_other_policy_that_weighs_risk_wants_it(name, kind):
-    decisions = backtest(spoilt(kind), {"it": quick(name)}, start=PRICES.index[692]).decisions["it"]
+    # The default agent starts from its benchmark, which holds such an asset.
+    policy = "ppo:network=shared,validation=0,steps=1" if name == "ppo" else quick(name)
+    decisions = backtest(spoilt(kind), {"it": policy}, start=PRICES.index[692]).decisions["it"]
     assert not decisions["A0"].any() and decisions.to_numpy().any()
+
+
+@pytest.mark.parametrize("kind", ["filled forward", "filled backward", "back from a gap"])
+def test_an_agent_that_seeks_low_variance_holds_none_of_it(kind):
+    assert allocate(spoilt(kind), "direct:reward=variance,validation=0,steps=1").weights["A0"] < 1e-9
 
 
 def test_it_is_held_again_once_it_has_the_history():

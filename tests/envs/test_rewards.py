@@ -41,8 +41,16 @@ def test_rewards_follow_their_formulas(name):
     np.testing.assert_allclose(rewards, FORMULAS[name](returns, benchmark), atol=1e-14)
 
 
+@pytest.mark.parametrize(
+    ("name", "mean", "risk"), [("variance", 0, 1), ("mean-variance:risk_aversion=8", 1, 4)]
+)
+def test_the_rewards_about_variance_follow_their_formulas(name, mean, risk):
+    rewards, returns, _ = play(random_prices(40, 2), name, cost_bps=0)
+    np.testing.assert_allclose(rewards, mean * returns - risk * returns**2, atol=1e-14)
+
+
 def test_every_reward_is_tested():
-    assert set(REWARDS.built_in) <= {*FORMULAS, "differential-sharpe"}
+    assert set(REWARDS.built_in) <= {*FORMULAS, "differential-sharpe", "variance", "mean-variance"}
 
 
 def test_the_differential_sharpe_ratio_is_the_change_in_a_running_one():

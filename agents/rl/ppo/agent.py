@@ -1,6 +1,7 @@
 """PPO as a policy that `train` and `backtest` can fit."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, ClassVar
 
 from ....core.compute.devices import has_fast_bfloat16
@@ -8,8 +9,11 @@ from ....core.settings import PPOSettings, settings
 from ....envs import BatchedEnv
 from ....envs.sb3_env import PortfolioVecEnv
 from ....features import DEFAULT_FEATURES
-from ..learner import Learner
+from ..catalogue import PER_LANE
+from ..learner import PER_LANE_DEFAULTS, RISK_DEFAULTS, Learner
 from ..sb3_trainer import SB3Trainer, on_policy_arguments
+from ..tilts.ppo import CommitteeNetwork, GroupCollector
+from ..tilts.stretches import StretchEnv
 from ..trainer import Trainer, scheduled
 from .algorithm import TensorPPO
 from .policy import PortfolioPolicy
@@ -37,7 +41,21 @@ _PUBLISHED = {
     "checkpoint_every": 1_024_000,
 }
 
-_FOR_A_GPU = {"lanes": 16_384, "batch_size": 32_768, "steps": 20_000_000, "checkpoint_every": 4_194_304}
+_PER_LANE = {
+    "gae_lambda": 0.95,
+    "lanes": 512,
+    "batch_size": 2048,
+    "gamma": 0.0,
+    "exploration": 0.4,
+    "learning_rate": 5e-3,
+}
+_FOR_A_GPU = {
+    "network": "shared",
+    "lanes": 16_384,
+    "batch_size": 32_768,
+    "steps": 20_000_000,
+    "checkpoint_every": 4_194_304,
+}
 
 
 @settings
@@ -46,6 +64,19 @@ class PPOAgent(PPOSettings, Learner):
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"published": _PUBLISHED, "gpu": _FOR_A_GPU}
 
+    suited_defaults = MappingProxyType(
+        {"per-lane": PER_LANE_DEFAULTS | _PER_LANE, "risk": RISK_DEFAULTS | {"exploration": 0.1}}
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.network in PER_LANE and self.group_size != PPOSettings.group_size:
+            raise ValueError(f"The {self.network} network trains without groups, so --group-size has no use")
+
+    @property
+    def lanes_per_day(self) -> int:
+        return self.group_size
+
     def trainer(self, env: BatchedEnv) -> Trainer:
         return PPOTrainer(self, env)
 
@@ -53,6 +84,9 @@ class PPOAgent(PPOSettings, Learner):
 class PPOTrainer(SB3Trainer):
     def __init__(self, settings: PPOAgent, env: BatchedEnv) -> None:
         suits_bfloat16 = settings.network == "flat" and has_fast_bfloat16(env.device)
+        arguments = on_policy_arguments(settings, env)
+        if isinstance(env, StretchEnv):
+            arguments["policy_kwargs"]["network"] = CommitteeNetwork(env)
         self._ppo = TensorPPO(
             PortfolioPolicy,
             PortfolioVecEnv(env),
@@ -62,10 +96,13 @@ class PPOTrainer(SB3Trainer):
             n_epochs=settings.epochs,
             clip_range_vf=settings.value_clip_range,
             target_kl=settings.target_kl,
-            **on_policy_arguments(settings, env),
+            **arguments,
         )
         self._clip_ranges = settings.clip_range, settings.final_clip_range
-        super().__init__(settings, env, self._ppo, self._ppo.policy.network)
+        if isinstance(env, StretchEnv):
+            self._ppo.collector_class = GroupCollector
+        network = env.committee if isinstance(env, StretchEnv) else self._ppo.policy.network
+        super().__init__(settings, env, self._ppo, network)
 
     def advance(self, done: float) -> dict[str, float]:
         clip_range = scheduled(*self._clip_ranges, done)

@@ -29,6 +29,7 @@ class TensorPPO(PPO):
     With `bfloat16`, updates run the network in that precision; weights and losses stay in float32.
     """
 
+    collector_class: type[Collector] = Collector
     policy: PortfolioPolicy  # pyright: ignore[reportIncompatibleVariableOverride]
 
     def __init__(
@@ -68,7 +69,7 @@ class TensorPPO(PPO):
         if not isinstance(env, PortfolioVecEnv):
             raise SettingError("TensorPPO needs a PortfolioVecEnv without wrappers. Stock PPO takes any env.")
         if self._collector is None or self._collector.env is not env.batch:
-            self._collector = Collector(env.batch, self.policy, self.buffer)
+            self._collector = self.collector_class(env.batch, self.policy, self.buffer)
         collector, buffer = self._collector, self.buffer
 
         collector.begin()
@@ -98,7 +99,7 @@ class TensorPPO(PPO):
         return True
 
     def train(self) -> None:
-        self._updater = self._updater or Updater(self)
+        self._updater = self._updater or Updater(self, self._collector.group_size if self._collector else 1)
         learning_rate = self.lr_schedule(self._current_progress_remaining)
         clip_range = self.clip_range(self._current_progress_remaining)  # pyright: ignore[reportCallIssue]
         value_range = (

@@ -38,13 +38,15 @@ class _Outputs(nn.Module):
 class PortfolioPolicy(ActorCriticPolicy):
     """A Gaussian policy around the shared or the flat network. Stock PPO and A2C take it too."""
 
-    def __init__(self, *args: Any, network: str = "shared", hidden: int = 32, **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, network: str | Network = "shared", hidden: int = 32, **kwargs: Any
+    ) -> None:
         for name in sorted(kwargs.keys() & _OF_STOCK_NETWORKS):
             raise SettingError(
                 f"PortfolioPolicy builds its own network, from `network` and `hidden`, and cannot use {name}. "
                 "Stock PPO with 'MlpPolicy' can, and runs on the same env."
             )
-        self._kind, self._hidden = network, hidden
+        self._kind, self._hidden = [network], hidden  # A module cannot be an attribute yet.
         super().__init__(*args, **kwargs)
 
     @property
@@ -60,8 +62,11 @@ class PortfolioPolicy(ActorCriticPolicy):
         return size * (self.log_std.mean() + (_LOG_ROOT_TWO_PI + 0.5))
 
     def _build(self, lr_schedule: Schedule) -> None:
-        interface = self.observation_space.interface  # pyright: ignore[reportAttributeAccessIssue]
-        self.mlp_extractor: Any = _Outputs(make_network(self._kind, interface, self._hidden))
+        space: Any = self.observation_space
+        [kind] = self._kind
+        self.mlp_extractor: Any = _Outputs(
+            make_network(kind, space.interface, self._hidden) if isinstance(kind, str) else kind
+        )
         self.action_net = self.value_net = nn.Identity()  # pyright: ignore[reportAttributeAccessIssue]
         self.log_std = nn.Parameter(torch.full((self.network.noise_size,), self.log_std_init))
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # pyright: ignore[reportCallIssue]
@@ -69,6 +74,6 @@ class PortfolioPolicy(ActorCriticPolicy):
     def _get_constructor_parameters(self) -> dict[str, Any]:
         stock = super()._get_constructor_parameters()
         return {name: stock[name] for name in stock.keys() - _OF_STOCK_NETWORKS} | {
-            "network": self._kind,
+            "network": self._kind[0],
             "hidden": self._hidden,
         }

@@ -53,6 +53,9 @@ class TensorBuffer:
 class Collector:
     """Fills a buffer by stepping an env with a policy."""
 
+    group_size = 1
+    """Neighbouring lanes that see the same observations."""
+
     def __init__(self, env: BatchedEnv, policy: PortfolioPolicy, buffer: TensorBuffer) -> None:
         self.env, self.policy, self.buffer = env, policy, buffer
         self._state = env.pin_state()
@@ -65,7 +68,7 @@ class Collector:
     def begin(self) -> None:
         self.env.pin_state(self._state)
         self._row.zero_()
-        noise = self.buffer.noise.normal_()
+        noise = self._draw_noise()
         self.buffer.log_probs.copy_(self.policy.log_density(noise))
         noise *= self.policy.log_std.exp()
 
@@ -85,6 +88,9 @@ class Collector:
         after_last_end = dones.flip(0).cumsum(0).flip(0) == 0
         self._unfinished = (amounts * after_last_end).sum(1) + self._unfinished * after_last_end[0]
         return torch.cat([(totals - self._unfinished).sum(1), dones.sum().view(1)])
+
+    def _draw_noise(self) -> Tensor:
+        return self.buffer.noise.normal_()
 
     def _step_once(self) -> None:
         env, buffer, network = self.env, self.buffer, self.policy.network

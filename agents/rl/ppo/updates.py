@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ....core.compute.cuda_graphs import Graphed, set_learning_rate
 from ....core.compute.devices import second_thread
-from ..networks import FlatNetwork
+from ..networks import FlatNetwork, SharedNetwork
 
 STATISTICS = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction", "loss")
 _WORTH_A_THREAD = 2048
@@ -21,10 +21,10 @@ _DIVERGENCE = STATISTICS.index("approx_kl")
 class Updater:
     """Takes gradient steps on a `TensorPPO`'s rollout."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, group_size: int) -> None:
         # The model owns this, and must be freed without a search.
         self._model = weakref.proxy(model)
-        self._device = model.device
+        self._device, self._group_size = model.device, group_size
         self._parameters = list(model.policy.parameters())
         self._size = model.n_steps * model.n_envs
         self._clip_range = torch.zeros((), device=model.device)
@@ -42,7 +42,8 @@ class Updater:
         # A recording holds these as constants, and a callback may have changed one.
         constants = model.ent_coef, model.vf_coef, model.max_grad_norm, model.normalize_advantage
         if constants != self._recorded_with:
-            self._graph = Graphed(self._device, enabled="capturable" in optimiser.defaults)
+            static = isinstance(model.policy.network, FlatNetwork | SharedNetwork)
+            self._graph = Graphed(self._device, enabled=static and "capturable" in optimiser.defaults)
             self._recorded_with = constants
         self._clip_range.fill_(clip_range)
         self._value_range.fill_(value_range)
@@ -60,7 +61,10 @@ class Updater:
         steps = 0
         for _ in range(self._model.n_epochs):
             divergence_before, steps_before = self._totals[_DIVERGENCE].clone(), steps
-            for chosen in torch.randperm(self._size, device=self._device).split(len(self._chosen)):
+            # A group stays in one minibatch, whose network then runs once for all of its lanes.
+            groups = torch.randperm(self._size // self._group_size, device=self._device).unsqueeze(-1)
+            order = groups * self._group_size + torch.arange(self._group_size, device=self._device)
+            for chosen in order.flatten().split(len(self._chosen)):
                 steps += 1
                 if len(chosen) < len(self._chosen):
                     self._step(chosen)

@@ -31,3 +31,13 @@ def test_on_noise_with_costs_the_agent_trades_little_and_stays_diversified():
     result = backtest(data, {"it": train(data, "direct", steps=300_000)})
     assert result.metrics.turnover["it"] < 3 * result.metrics.turnover["benchmark"]
     assert np.mean(1 / (result.weights["it"] ** 2).sum(axis=1)) > 6
+
+
+@pytest.mark.parametrize(
+    ("agent", "steps"), [("a2c", 100_000), ("sac", 20_000), ("td3", 20_000), ("ddpg", 20_000)]
+)
+def test_the_other_algorithms_follow_a_trend(agent, steps):
+    data = "synthetic:trend:assets=4,bars=2500,strength=0.004"
+    assert (
+        edge_captured(data, {"it": train(data, agent, steps=steps, cost_bps=0)}, bars=500).share["it"] > 0.6
+    )

@@ -106,7 +106,7 @@ def opposite(step):
 
 def test_ppo_finds_the_one_asset_that_gains_and_a_plug_in_turns_it_away():
     prices = random_prices(1500, 30, drift=np.where(np.arange(30) == 11, 0.005, 0))
-    seeks, avoids = (train(prices, steps=250_000, reward=reward) for reward in ("relative-return", opposite))
+    seeks, avoids = (train(prices, steps=500_000, reward=reward) for reward in ("relative-return", opposite))
     weights = backtest(prices, {"seeks": seeks, "avoids": avoids}).weights
     assert weights["seeks"]["A11"].mean() > 0.8
     assert weights["avoids"]["A11"].mean() < 0.005

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import torch
 from samples import random_prices
+from torch.nn.utils import parameters_to_vector
 
 from foliogym.agents import load_run, train
 from foliogym.agents.rl.validation import Validator
@@ -41,6 +42,8 @@ def weights_of(run):
         ("ppo", {"reward": Momentum, "gamma": 0.9, "lag": 1}),
         ("ppo", {"reward": "differential-sharpe"}),
         ("direct", {"reward": Momentum}),
+        ("ppo", {"reward": Momentum, "network": "shared"}),
+        ("direct", {"reward": "return", "network": "flat"}),
     ],
 )
 def test_n_plus_n_steps_across_a_checkpoint_equal_2n(agent, options, tmp_path):
@@ -147,8 +150,10 @@ def test_logs_and_schedules(tmp_path):
     ],
     ids=str,
 )
-def test_every_setting_of_ppo_changes_what_it_learns(option):
+@pytest.mark.parametrize("network", ["mlp", "shared"])
+def test_every_setting_of_ppo_changes_what_it_learns(option, network):
     usual = QUICK | {
+        "network": network,
         "steps": 256,
         "gamma": 0.9,
         "epochs": 3,
@@ -157,7 +162,8 @@ def test_every_setting_of_ppo_changes_what_it_learns(option):
         "features": "close_delta,holdings",
     }
     changed, unchanged = (
-        train(PRICES, **settings).policy.network.score.weight for settings in (usual | option, usual)
+        parameters_to_vector(train(PRICES, **settings).policy.network.parameters())
+        for settings in (usual | option, usual)
     )
     assert not torch.equal(changed, unchanged)
 
@@ -166,10 +172,11 @@ def test_every_setting_of_ppo_changes_what_it_learns(option):
 def test_validation_scores_each_decision_once_as_a_backtest_would(end):
     env = make_batch(PRICES, lookback=40, end=end, covariance="summary", cost_bps=30)
     action = torch.tensor([0.2, 0.1, 0, 0])
-    score = Validator(env.scenario, env.interface, "return").score(lambda seen: action.expand(len(seen), 4))
-    fixed = ",".join(f"A{i}={weight}" for i, weight in enumerate((8 * action.double()).softmax(0).tolist()))
+    targets = (8 * action.double()).softmax(0)
+    score = Validator(env.observer, "return").score(lambda state: targets.expand(len(state.wealth), 4))
+    fixed = ",".join(f"A{i}={weight}" for i, weight in enumerate(targets.tolist()))
     result = backtest(PRICES, [f"fixed:{fixed}"], start=PRICES.index[41], end=end, cost_bps=30)
-    assert score.reward == pytest.approx(result.returns["fixed"].mean(), rel=1e-9)
+    assert score.validation == pytest.approx(result.returns["fixed"].mean(), rel=1e-9)
     assert score.turnover == pytest.approx(result.metrics.turnover["fixed"], rel=1e-9)
 
 
@@ -177,7 +184,7 @@ def test_what_was_learned_is_dropped_if_it_fails_on_the_held_back_days():
     drift = np.where(np.arange(400)[:, None] < 270, [0.005, 0, 0, 0], [-0.005, 0, 0, 0])
     prices = random_prices(400, 4, drift=drift, noise=np.array([0.03, 0.01, 0.01, 0.01]) / 3)
     options = QUICK | {"steps": 3000, "features": "covariance", "learning_rate": 0.03}
-    kept, last = (train(prices, "direct", validation=share, **options) for share in (0.2, 0))
+    kept, last = (train(prices, "direct", **options | {"validation": share}) for share in (0.2, 0))
     weights = backtest(prices, {"kept": kept, "last": last}).weights
     assert weights["last"]["A0"].mean() > 0.8 > 0.35 > weights["kept"]["A0"].mean()
 
@@ -192,7 +199,7 @@ def test_direct_refuses_a_reward_without_a_gradient(reward):
 
 @pytest.mark.parametrize("agent", ["a2c", "sac", "td3", "ddpg"])
 def test_other_algorithms_save_resume_and_act_as_their_own_predict_does(agent, tmp_path):
-    run = train(PRICES, agent, steps=256, out=tmp_path, validation=0, **QUICK)
+    run = train(PRICES, agent, steps=256, out=tmp_path, **QUICK | {"validation": 0})
     pd.testing.assert_frame_equal(weights_of(run), weights_of(tmp_path))
     assert train(PRICES, out=tmp_path, resume=True, steps=512).policy.log[-1]["steps"] == 512
 
@@ -208,5 +215,5 @@ def test_other_algorithms_save_resume_and_act_as_their_own_predict_does(agent, t
 
 
 def test_a_flat_state_that_cannot_fit_is_refused_at_once():
-    with pytest.raises(SettingError, match=r"\d+ GB.*shared network"):
+    with pytest.raises(SettingError, match=r"\d+ GB.*default network"):
         train(random_prices(60, 5000), network="flat", lookback=20)
