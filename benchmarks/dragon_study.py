@@ -39,10 +39,12 @@ def row(name, result, label):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--defaults", action="store_true", help="only the rows of our default agent")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--steps", type=int, help="Default: each agent's own.")
     arguments = {name: value for name, value in vars(parser.parse_args()).items() if value is not None}
+    defaults_only = arguments.pop("defaults")
     logging.disable(logging.WARNING)
     for title, (file, cost, agents) in STUDIES.items():
         market, terms = load_market(data_file(file)), {"benchmark": "dragon", "cost_bps": cost}
@@ -50,6 +52,8 @@ if __name__ == "__main__":
             f"\n{title}\n\n| | CAGR | Seeds' CAGR | Sharpe | Drawdown | Turnover | t of lead |\n{'|---' * 7}|"
         )
         for name, options in agents.items():
+            if defaults_only and options:
+                continue
             run = train(market, end="2019-12-31", **terms, **options, **arguments)
             row(name, backtest(market, {"it": run}, **TEST), "it")
         fixed = backtest(market, ["equal", "random"], **TEST, **terms)

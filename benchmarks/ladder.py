@@ -23,7 +23,7 @@ from stable_baselines3.common.logger import Logger
 
 from foliogym.agents import train
 from foliogym.evaluation import backtest
-from foliogym.evaluation.edge import edge_captured
+from foliogym.evaluation.edge import edge_captured, expected_growth
 from foliogym.markets.datasets.synthetic import read_process
 
 SCORED_BARS = 5000
@@ -35,9 +35,13 @@ RUNGS = {
     "trend-other": ("trend:assets=12,persistence=0.95,strength=0.003,noise=0.02,", {}),
     "trend-lag-weekly": ("trend:", {"lag": 1, "rebalance": "weekly"}),
     "trend-costs": ("trend:", {"cost_bps": 5}),
+    "trend-25bp": ("trend:", {"cost_bps": 25}),
+    "trend-50bp": ("trend:", {"cost_bps": 50}),
+    "trend-100bp": ("trend:", {"cost_bps": 100}),
     "noise": ("noise:", {"cost_bps": 5}),
     "kelly": ("kelly:", {"reward": "log-return"}),
 }
+ON_REQUEST = {"echo": ("echo:", {})}
 
 
 def finrl_weights(data, seconds=60):
@@ -72,7 +76,7 @@ def finrl_weights(data, seconds=60):
 
 
 def climb(rung, agent, seed):
-    market, options = RUNGS[rung]
+    market, options = (RUNGS | ON_REQUEST)[rung]
     data, options = f"synthetic:{market}seed={seed}", {"cost_bps": 0} | options
     start = time.perf_counter()
     policy = (
@@ -89,6 +93,7 @@ def climb(rung, agent, seed):
         return {
             "turnover": result.metrics.turnover["it"],
             "effective_assets": (1 / (weights**2).sum(axis=1)).mean(),
+            "percent_given_up": 100 * -expected_growth(result, read_process(data)).diff(-1)["it"],
         } | figures
     errors = weights - read_process(data).weights
     return {
@@ -99,8 +104,13 @@ def climb(rung, agent, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rungs", nargs="*", help=", ".join(RUNGS))
-    parser.add_argument("--agents", nargs="+", default=["ppo", "direct"], help="any agents, or finrl")
+    parser.add_argument("rungs", nargs="*", help=", ".join(RUNGS | ON_REQUEST))
+    parser.add_argument(
+        "--agents",
+        nargs="+",
+        default=["ppo", "direct"],
+        help="any agents, such as direct:network=lstm,window=8, or finrl",
+    )
     parser.add_argument("--seeds", type=int, default=5)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)

@@ -79,7 +79,7 @@ def sbx_published(size):
 
 
 def sb3_default(size, steps):
-    """Stock PPO's own network, with our default rollout and minibatches, on our env."""
+    """Stock PPO's own network, with rollouts and minibatches that suit it, on our env."""
     from stable_baselines3 import PPO
 
     from foliogym.envs.sb3_env import PortfolioVecEnv
