@@ -35,16 +35,16 @@ class Oracle(Policy):
             raise SettingError(
                 "The oracle needs all assets of a synthetic market, such as --data synthetic:trend."
             )
-        means = _expected_returns(process, market.relatives - 1, days, lag)
-        if (cost := scenario.simulator.costs.highest_rate) and np.ptp(process.signals(market.relatives - 1)):
+        signals = process.signals(market.relatives - 1)
+        means = _expected_returns(process, signals, days, lag)
+        if (cost := scenario.simulator.costs.highest_rate) and np.ptp(signals):
             # The threshold is chosen on another path, with the usual time between decisions.
             bars = max(_SIMULATED_VALUES // assets, 2000)
             other = process.another_path(min(bars, 50_000))
             spacing = min(int(np.median(np.diff(days, append=scenario.last))), other.bars // 10)
             rows = np.arange(1, other.bars - 1, spacing)
-            simulated = _expected_returns(
-                process, other.returns(np.random.default_rng(other.seed)), rows, lag
-            )
+            signals = other.signals(other.returns(np.random.default_rng(other.seed)))
+            simulated = _expected_returns(other, signals, rows, lag)
             return Plan(np.eye(assets)[_held(means, _best_threshold(simulated, 2 * cost / spacing))])
 
         scale = process.variances.mean()
@@ -56,11 +56,11 @@ class Oracle(Policy):
         return Plan(targets)
 
 
-def _expected_returns(process: Any, returns: np.ndarray, days: np.ndarray, lag: int) -> np.ndarray:
+def _expected_returns(process: Any, signals: np.ndarray, days: np.ndarray, lag: int) -> np.ndarray:
     """Per bar of each holding period, over which today's signal decays."""
     held = np.diff(days, prepend=days[0] - 1)
     left = process.decay**lag * (1 - process.decay**held) / (1 - process.decay) / held
-    return process.drift + left[:, None] * process.signals(returns)[days]
+    return process.drift + left[:, None] * signals[days]
 
 
 def _best_threshold(means: np.ndarray, switching_cost: float) -> float:

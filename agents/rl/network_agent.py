@@ -146,9 +146,9 @@ class NetworkAgent(Agent):
             seen_until=record["seen_until"],
             window=own.window,
         )
-        design = Design(
-            _restore_network(record["network"], plugins.network), record["hidden"], own.folds, own.reward
-        )
+        if not NETWORKS.built_in_name(spec := record["network"]):
+            spec = NETWORKS.named_again(spec, plugins.network, "network")
+        design = Design(spec, record["hidden"], own.folds, own.reward)
         with seeded(0, torch.device("cpu")):  # Opening a run must not disturb the caller's random numbers.
             network = design.build(interface)
         try:
@@ -160,16 +160,6 @@ class NetworkAgent(Agent):
                 "The run's weights do not fit this network, whose layers have changed since."
             ) from error
         return cls(interface, design, network, squashed=own.squashed, log=record["log"])
-
-
-def _restore_network(recorded: Any, given: Any) -> Any:
-    if NETWORKS.built_in_name(recorded):
-        return recorded
-    for spec in given if isinstance(given, list | tuple) else [given]:
-        if isinstance(offered := NETWORKS.record_of(spec), dict) and offered["name"] == recorded["name"]:
-            require_same(recorded, offered, "network")
-            return spec
-    raise missing_plugins({"network": [recorded]})
 
 
 def _describe_feature(feature: Feature) -> dict[str, Any]:

@@ -73,10 +73,8 @@ class SharedNetwork(Network):
 
     def __init__(self, interface: Interface, hidden: int) -> None:
         super().__init__()
-        self._rows, self._available = (
-            interface.rows,
-            slice(interface.fields["available"].stop - 1, interface.fields["available"].stop),
-        )
+        latest = interface.fields["available"].stop  # The last bar of its window.
+        self._rows, self._available = interface.rows, slice(latest - 1, latest)
         self.encode = _linear(interface.rows, hidden, 1)
         self.mix, self.context = _linear(hidden, hidden, math.sqrt(2)), _linear(hidden, hidden, 0.1)
         self.score = _linear(hidden, 1, 0.01)

@@ -88,10 +88,6 @@ def record_training(name: str, agent: Policy, scenario: Scenario, last_day: str,
     )
 
 
-def as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
 def is_recorded_plugin(value: Any) -> bool:
     return (isinstance(value, dict) and "digest" in value) or names_a_file(value)
 

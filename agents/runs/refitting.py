@@ -3,11 +3,11 @@
 from typing import Any
 
 from ...core.errors import RunError
-from ...core.plugins import missing_plugins, require_same
+from ...core.plugins import missing_plugins
 from ...core.settings import has_own_init, options_of
 from ..policy import Policy
 from ..registry import POLICIES
-from .record import REGISTRIES, as_list, is_recorded_plugin
+from .record import REGISTRIES, is_recorded_plugin
 from .run import Run
 
 
@@ -19,15 +19,8 @@ def untrained(run: Run, given: Any) -> Policy:
             return [restored(setting, part) for part in value]
         if not is_recorded_plugin(value):
             return value
-        for spec in (
-            as_list(getattr(given, setting)) if setting in REGISTRIES and isinstance(value, dict) else ()
-        ):
-            if (
-                isinstance(offered := REGISTRIES[setting].record_of(spec), dict)
-                and offered["name"] == value["name"]
-            ):
-                require_same(value, offered, setting)
-                return spec
+        if setting in REGISTRIES:
+            return REGISTRIES[setting].named_again(value, getattr(given, setting), setting)
         raise missing_plugins({setting: [value]})
 
     record, cls = run.record, run.agent_class

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...core.errors import RunError, flag
-from ...core.plugins import missing_plugins
+from ...core.plugins import as_list, missing_plugins
 from ...core.settings import Reading, Terms, given_for, resolve
 from ...core.settings.units import format_1_cash_unit, with_units
 from ...markets import Market
 from ..registry import POLICIES
-from .record import RunRecord, as_list, is_recorded_plugin
+from .record import RunRecord, is_recorded_plugin
 
 
 def resumed_arguments(saved: RunRecord, given: Mapping[str, Any]) -> dict[str, Any]:

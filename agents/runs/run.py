@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 
 from ...core.errors import FoliogymError, RunError
 from ...core.notes import collected_notes, keep, note
-from ...core.plugins import Registry, describe_class, is_ours, require_same
+from ...core.plugins import Registry, as_list, describe_class, is_ours, require_same
 from ...core.settings import RunPlugins, Terms, as_pairs, build
 from ...core.settings.units import with_units
 from ...core.storage.files import locked_folder, staged
@@ -30,7 +30,7 @@ from ..rl.network_agent import NetworkAgent
 from ..rl.workspace import UNFINISHED, Workspace
 from ..wrappers import Wrapper
 from .folder import RECORD, check_destination, remove_other_trainings, weights_name
-from .record import FORMAT, RunRecord, as_list
+from .record import FORMAT, RunRecord
 
 # The only classes that a run can name, each with its function of a record, tensors and plug-ins.
 _STORABLE = Registry(

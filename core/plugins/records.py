@@ -14,6 +14,10 @@ from ..quoting import as_typed
 from ..settings import Spec
 
 
+def as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
 def name_of(plugin: Any) -> str:
     plugin = plugin.func if isinstance(plugin, partial) else plugin
     return getattr(plugin, "__name__", type(plugin).__name__).strip("<>")

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from ..errors import FoliogymError, PluginError, unknown
 from ..settings import Spec, call_memory, configured, names_a_file
-from .records import describe, installed, name_of
+from .records import as_list, describe, installed, missing_plugins, name_of, require_same
 
 
 class Resolved(NamedTuple):
@@ -98,6 +98,14 @@ class Registry:
             return spec
         name, code = self.make(spec) if isinstance(spec, str) else (name_of(spec), spec)
         return describe(code) | {"name": name}
+
+    def named_again(self, recorded: Any, given: Any, option: str) -> Any:
+        """The one of the plug-ins `given` that a run has `recorded`. If none is, the refusal names `option`."""
+        for spec in as_list(given) if isinstance(recorded, dict) else ():
+            if isinstance(offered := self.record_of(spec), dict) and offered["name"] == recorded["name"]:
+                require_same(recorded, offered, option)
+                return spec
+        raise missing_plugins({option: [recorded]})
 
 
 def is_ours(code: Any) -> bool:

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...agents import Policy, Run
-from ...agents.runs.record import REGISTRIES, as_list
+from ...agents.runs.record import REGISTRIES
 from ...core.errors import SettingError, UnusedSettingError
+from ...core.plugins import as_list
 from ...core.settings import RunPlugins
 
 
