@@ -20,11 +20,7 @@ def _read_list(value: Any) -> Any:
 def _read_plugins(value: Any) -> Any:
     """As `_read_list`, but the commas between a plug-in's settings stay: my.py:f:a=1,b=2."""
     if not isinstance(value, str):
-        if any(hasattr(item, "shape") for item in (value if isinstance(value, list | tuple) else [value])):
-            raise ValueError(
-                "A table is not a feature. Make it a column of the prices, or pass a function that returns it"
-            )
-        return _read_list(value)
+        return [value] if hasattr(value, "shape") or isinstance(value, os.PathLike) else _read_list(value)
     specs: list[str] = []
     for part in _read_list(value):
         if specs and ":" in specs[-1] and "=" in specs[-1] and "=" in part and ":" not in part:
