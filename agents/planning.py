@@ -32,6 +32,11 @@ def history_of(policy: Policy, market: Market) -> int:
     return int(bars) if isinstance(bars, int | np.integer) else 0
 
 
+def is_neutral(policy: Policy) -> bool:
+    """Whether it is to be trained as a long-short agent."""
+    return policy.needs_fit and getattr(policy, "long_short", False) is True
+
+
 def fit_policy(policy: Policy, scenario: Scenario) -> Policy:
     """The policy fitted on the scenario's window. The one given stays as it is."""
     with _named_in_errors(policy):

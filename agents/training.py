@@ -9,13 +9,14 @@ from ..core.compute.devices import fitting_device
 from ..core.compute.parallel import on_cluster
 from ..core.errors import RunError, SettingError
 from ..core.notes import collected_notes
-from ..core.settings import PPOSettings, Reading, Terms, TrainSettings, Tuned, options_of, settings, takes
+from ..core.settings import PPOSettings, Reading, TrainSettings, Tuned, options_of, settings, takes
 from ..core.storage.files import locked_folder
-from ..envs.scenario import Scenario, choose_window
+from ..envs.scenario import choose_window, terms_for
 from ..markets.loading import OnPrices, read_market
 from ..markets.windows import last_row_by
+from .benchmark import scenario_of
 from .catalogue import make_policy
-from .planning import fit_policy, history_of
+from .planning import fit_policy, history_of, is_neutral
 from .rl.learner import Learner
 from .rl.workspace import Workspace, offering
 from .runs.folder import check_destination
@@ -84,7 +85,9 @@ def _train(job: _Training, agent_settings: dict[str, Any], folder: Path | None) 
     market = read_market(job.market, job.assets, job.part(Reading))
     if job.tuned_until is not None:
         last_row_by(market, job.tuned_until, "tuned-until")  # Refused now, not after the training.
-    whole = Scenario.of(market, job.part(Terms), fitting_device(job.device, job.cluster), job.seed)
+    whole = scenario_of(
+        market, terms_for(job, neutral=is_neutral(agent)), fitting_device(job.device, job.cluster), job.seed
+    )
     scenario = choose_window(whole, job, history_of(agent, market), keep_back=True).validate()
     record = record_training(name, agent, scenario, market.day(-1), job.part(Tuned))
     for setting, value in record.settings.items() if folder else ():

@@ -81,4 +81,11 @@ def _print(allocation: "Allocation", in_money: bool, fractional: bool) -> None:
         print("The policy does not trade on this close: these are its last weights, as they have drifted.")
     elif allocation.lag:
         print(f"With --lag {allocation.lag}, the backtest trades that many bars after its decision.")
-    print(f"Next rebalancing day: {allocation.next_rebalance}, or the first trading day after it.")
+    if allocation.due and allocation.trade_at == "open":
+        print(
+            f"The orders are for the {'open after those bars' if allocation.lag else 'next open'}, and are sized at the last close."
+        )
+    if allocation.next_rebalance is None:
+        print("The file in --rebalance has no later date.")
+    else:
+        print(f"Next rebalancing day: {allocation.next_rebalance}, or the first trading day after it.")

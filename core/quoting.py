@@ -22,3 +22,14 @@ def as_text(name: str) -> str:
 def from_text(name: object) -> str:
     """The name without the quote that `as_text` put before it."""
     return re.sub(r"^'(?=[=+@-])", "", str(name))
+
+
+def money(amount: float) -> str:
+    """To three digits, and with no currency, which the data does not give.
+
+    >>> money(50e6), money(1234)
+    ('50M', '1.23k')
+    """
+    amount = float(f"{amount:.3g}")
+    size, letter = next(((1000**n, "kMBT"[n - 1]) for n in (4, 3, 2, 1) if amount >= 1000**n), (1, ""))
+    return f"{amount / size:g}{letter}"

@@ -19,12 +19,12 @@ from .interface import Interface, fit_interface, history_needed
 from .lanes import Lanes, State
 from .observer import Observer
 from .rewards import Reward
-from .scenario import Scenario, choose_window
+from .scenario import Scenario, choose_window, terms_for
 from .step import Step
 
 
 class BatchedEnv:
-    """`num_envs` episodes on one device. No method reads a tensor back from a GPU."""
+    """`num_envs` episodes on one device. Only joint limits read a tensor back from a GPU."""
 
     def __init__(
         self,
@@ -60,6 +60,11 @@ class BatchedEnv:
         self.reward = Reward(reward)
         self._never = torch.zeros(num_envs, dtype=torch.bool, device=self.device)
         self.reset(np.random.default_rng(scenario.seed))
+
+    @property
+    def can_be_recorded(self) -> bool:
+        """As a CUDA graph, in which neither a plug-in's Python nor the solver for joint limits would run again."""
+        return self.reward.built_in and self.scenario.simulator.limits is None
 
     def reset(self, rng: np.random.Generator, *, stagger: bool = False) -> None:
         single_thread_if_forked()
@@ -127,7 +132,7 @@ def make_batch(job: _Env) -> BatchedEnv:
     torch.Size([8, 3])
     """
     market = read_market(job.market, job.assets, job.part(Reading))
-    whole = Scenario.of(market, job.part(Terms), pick_device(job.device), job.seed)
+    whole = Scenario.of(market, terms_for(job, neutral=job.long_short), pick_device(job.device), job.seed)
     scenario = choose_window(whole, job, history_needed(job, market)).validate()
     interface = fit_interface(scenario, job, job.covariance, job.scaling)
     note_missing_ranges(interface.features, scenario.market)

@@ -12,8 +12,10 @@ from torch.nn.functional import pad
 from ..core.errors import SettingError
 from .scenario import Scenario
 from .simulator.benchmarks import equal_weights
-from .simulator.constraints import apply_constraints
-from .simulator.execution import Status, fill, left_open, weights_after_trade, weights_with_nothing_frozen
+from .simulator.costs import Costs
+from .simulator.ledger import HoldingPeriod
+from .simulator.limits.weights import apply_constraints
+from .simulator.trader import Executed, Trader
 from .step import Step
 
 # Park and Miller's generator: three operations on the device, and the same starts on every device.
@@ -37,8 +39,10 @@ class State(NamedTuple):
     peak: Tensor
     past_targets: Tensor
     """Under a lag, the last decisions, newest first: (lanes, lag + 1, assets)."""
-    past_weights: Tensor
-    """Under a lag, the weights after their trades."""
+    past_holdings: Tensor
+    """Where trades come later than decisions: for the last ones, what each had become by the later decisions' closes."""
+    entered: Tensor
+    """Whether the book has held anything. It is kept only for a band or a limit on turnover."""
 
 
 class _Holding(NamedTuple):
@@ -48,6 +52,7 @@ class _Holding(NamedTuple):
     holdings: Tensor
     cost: Tensor
     traded: Tensor
+    seen: Tensor | None
 
 
 class Lanes:
@@ -80,24 +85,63 @@ class Lanes:
         opens = self._opens = self.simulator.rows(trade_rows)
         closes = self._closes = self.simulator.rows(np.append(trade_rows[1:], scenario.last))
         self._periods = self.simulator.periods.between(opens, closes)
-        self._has_halts = bool(self.simulator.frozen(trade_rows).any())
-        self._fill_rows = self._padded(self.simulator.fill_rows(trade_rows))
-        wealth = pad(scenario.benchmark.growth.cumprod(0), (1, 0), value=1)
+        fill_rows = self.simulator.fill_rows(trade_rows)
+        self._most_fills = (
+            int(np.diff(trade_rows).max()) - 1 if self.simulator.has_caps else max(map(len, fill_rows))
+        )
+        if self._most_fills:
+            events = np.concatenate([*fill_rows, [scenario.last] * 2])
+            self._next_event = self.simulator.rows(
+                events[events[:-1].searchsorted(range(scenario.last + 1), "right")]
+            )
+        meets_halts = bool(self.simulator.frozen(trade_rows).any())
+        self._trader = Trader(
+            self.simulator, self.ledger, meets_halts=meets_halts, fills=bool(self._most_fills)
+        )
+        simulator = self.simulator
+        self._is_plain = simulator.costs.is_constant and not (
+            simulator.status or simulator.limits or simulator.band
+        )
+        # An episode's wealth is 1 at its first trade. Until then, under a lag, the capital has earned interest.
+        self._interest = float(scenario.cash_index[trade_rows[0]] / scenario.cash_index[scenario.first])
+        wealth = pad(scenario.benchmark.growth_between_trades.cumprod(0), (1, 0), value=1)
         growth = wealth[closes - scenario.first] / wealth[opens - scenario.first]
         self._benchmark_returns = (growth - 1).nan_to_num(0)
 
         self._observed_days = self.simulator.rows(scenario.observed_days)
+        self._listed_at_close = None
+        if simulator.can_ruin:
+            self._listed_at_close = torch.tensor(
+                scenario.market.listed[scenario.observed_days], device=scenario.device
+            )
         weights = self._starting_weights()
         self._start_holdings = self.simulator.holdings_at(trade_rows, weights)
-        if self.lag:
-            self._start_weights = pad(weights[opens[:-1] - scenario.first], (0, 0, self.lag + 1, 0))
-            self._ages = torch.arange(self.lag + 1, device=scenario.device)
-            executed = np.searchsorted(trade_rows[:-1], scenario.observed_days)
-            self._pending_count = self.simulator.rows(np.arange(len(trade_rows)) - executed)
-            since = np.concatenate([[scenario.first], trade_rows])[executed]
-            self._seen_periods = self.simulator.periods.between(
-                self.simulator.rows(since), self._observed_days
-            )
+        self._start_entered = (self._start_holdings != 0).any(-1, keepdim=True)
+        self._trades_later = bool(self.lag or simulator.at_open)
+        if self._trades_later:
+            self._plan_observations(trade_rows, weights)
+
+    def _plan_observations(self, trade_rows: np.ndarray, weights: Tensor) -> None:
+        """A step runs past the closes of later decisions, and notes the holdings at each for when it is taken."""
+        scenario, simulator, days = self.scenario, self.simulator, self.scenario.observed_days
+        executed = np.searchsorted(trade_rows[:-1], days)
+        pending, place = (
+            np.arange(len(days)) - executed,
+            np.arange(len(days)) - executed.searchsorted(executed),
+        )
+        place[executed == 0] = 0
+        rows = np.repeat(np.append(trade_rows[1:], scenario.last)[:, None], place.max() + 1, axis=1)
+        rows[executed[executed > 0] - 1, place[executed > 0]] = days[executed > 0]
+        self._seen_rows, self._pending_count = simulator.rows(rows), simulator.rows(pending)
+        self._seen_place = simulator.rows(pending * rows.shape[1] + place)
+        self._seen_periods = self._to_seen_closes(
+            self._opens.unsqueeze(-1).expand(rows.shape), self._seen_rows
+        )
+
+        self._ages = torch.arange(self.lag + 1, device=scenario.device)
+        seen = simulator.holdings_at(rows.ravel(), weights, to_close=True).unflatten(0, rows.shape)
+        self._start_seen = pad(seen, (0, 0, 0, 0, self.lag + 1, 0))
+        self._start_weights = pad(weights[self._opens[:-1] - scenario.first], (0, 0, self.lag + 1, 0))
 
     def checked_length(self, episode_length: int | None) -> int:
         if (episode_length or 0) > self.decisions:
@@ -133,18 +177,26 @@ class Lanes:
 
     def step(self, state: State, targets: Tensor) -> tuple[State, Step]:
         """Trade to `targets`, (lanes, assets) in float64, and hold until the next decision's trade."""
-        decision, end, seed, holdings, wealth, peak, past_targets, past_weights = state
-        weights = self._after_trade(decision, targets, holdings)
-        period = self._periods.at(decision)
-        cost, traded = self.ledger.trade(holdings, weights)
-        if self._fill_rows is None:
-            growth, holdings = self.ledger.drift(weights, period)
-            growth = self.ledger.after_cost(growth, cost).squeeze(-1)
+        decision, end, seed, holdings, wealth, peak, past_targets, past_holdings, entered = state
+        period, seen = self._periods.at(decision), None
+        if self._is_plain:
+            weights = apply_constraints(targets, None, self.simulator.constraints)
+            cost, traded = self.ledger.trade(holdings, weights)
+            done = None
         else:
-            later = self._with_fills(decision, targets, weights, self._closes[decision])
-            growth = self.ledger.after_cost(later.growth, cost).squeeze(-1)
-            holdings, cost, traded = later.holdings, cost + later.cost, traded + later.traded
-        held = self._shown(weights, self._opens, decision)
+            rows, size = self._opens.index_select(0, decision), wealth.detach().unsqueeze(-1) * self._interest
+            done = self._trader.rebalance(targets, holdings, rows, size, entered)
+            weights, cost, traded = done.trade
+            if self.simulator.has_memory:
+                entered = entered | (weights != 0).any(-1, keepdim=True)
+        if done is not None and self._most_fills:
+            growth, holdings, cost, traded, seen = self._with_fills(decision, done, wealth)
+        else:
+            growth, holdings = self.ledger.drift(weights, period)
+            growth = self.ledger.after_cost(growth, cost)
+            if self._trades_later:
+                seen = self.ledger.drift(weights.unsqueeze(1), self._seen_periods.at(decision))[1]
+        growth, held = growth.squeeze(-1), self._shown(weights, decision)
 
         new_wealth = wealth * growth
         benchmark_return = self._benchmark_returns.take(decision)
@@ -163,27 +215,21 @@ class Lanes:
         )
         if self.lag:
             past_targets = torch.cat([targets.unsqueeze(1), past_targets[:, :-1]], 1)
-            past_weights = torch.cat([weights.unsqueeze(1), past_weights[:, :-1]], 1)
+        if seen is not None:
+            past_holdings = torch.cat([seen, past_holdings[:, : -seen.shape[1]]], 1)
         peak = torch.maximum(peak, new_wealth)
         return State(
-            decision + _NEXT, end, seed, holdings, new_wealth, peak, past_targets, past_weights
+            decision + _NEXT, end, seed, holdings, new_wealth, peak, past_targets, past_holdings, entered
         ), step
 
     def seen_holdings(self, state: State) -> Tensor:
         """The holdings at the close of the decision's own day, before any trade at that close."""
         decision, holdings = state.decision, state.holdings
-        if self.lag:
-            age = self._pending_count.index_select(0, decision)
-            weights = state.past_weights.take_along_dim(age.view(-1, 1, 1), dim=1).squeeze(1)
-            if self._fill_rows is None:
-                _, holdings = self.ledger.drift(weights, self._seen_periods.at(decision))
-            else:
-                targets = state.past_targets.take_along_dim(age.view(-1, 1, 1), dim=1).squeeze(1)
-                last_traded = (decision - age - 1).clamp(min=0)  # Before the first trade, all is cash.
-                holdings = self._with_fills(
-                    last_traded, targets, weights, self._observed_days[decision]
-                ).holdings
-        holdings = self._shown(holdings, self._observed_days, decision)
+        if self._trades_later:
+            place = self._seen_place.index_select(0, decision)
+            holdings = state.past_holdings.take_along_dim(place.view(-1, 1, 1), dim=1).squeeze(1)
+        if self._listed_at_close is not None:
+            holdings = holdings * self._listed_at_close.index_select(0, decision)
         if self._account is None:
             return holdings
         return torch.where((decision == self.decisions - 1).unsqueeze(-1), self._account, holdings)
@@ -194,6 +240,11 @@ class Lanes:
             return state.past_targets
         waiting = self._ages[:-1] < self._pending_count.index_select(0, state.decision).unsqueeze(-1)
         return state.past_targets[:, :-1] * waiting.unsqueeze(-1)
+
+    def trading_costs(self, state: State) -> Costs:
+        """Those of each lane's next trade."""
+        rows = self._opens.index_select(0, state.decision)
+        return self.ledger.at(rows, state.wealth.detach().unsqueeze(-1) * self._interest).costs
 
     @cached_property
     def benchmark_weights(self) -> Tensor:
@@ -216,50 +267,52 @@ class Lanes:
         returns = torch.tensor(scenario.market.relatives - 1, device=scenario.device)
         return returns, self.simulator.rows(np.arange(longest) + 1)
 
-    def _after_trade(self, decision: Tensor, targets: Tensor, holdings: Tensor) -> Tensor:
-        simulator = self.simulator
-        if simulator.status is None:
-            return apply_constraints(targets, None, simulator.constraints)
-        rows = self._opens.index_select(0, decision)
-        targets, tradable = simulator.allowed(targets, rows), simulator.status.tradable.index_select(0, rows)
-        if not self._has_halts or (holdings.is_cpu and not (holdings * ~tradable).any()):
-            return weights_with_nothing_frozen(targets, tradable, hedge=self.ledger.may_short)
-        listed, ledger = simulator.status.listed[rows], self.ledger
-        return weights_after_trade(targets, holdings, tradable, listed, ledger, hedge=ledger.may_short)
-
-    def _with_fills(self, decision: Tensor, targets: Tensor, weights: Tensor, until: Tensor) -> _Holding:
-        """From the decision's trade, which led to `weights`, to the close of the rows `until`."""
-        simulator, since = self.simulator, self._opens[decision]
-        assert simulator.status is not None and self._fill_rows is not None
-        orders = left_open(simulator.allowed(targets, since), weights, simulator.status.tradable[since])
-        growth = torch.ones_like(weights[:, :1])
-        costs, traded = torch.zeros_like(growth), torch.zeros_like(weights)
-        for rows in self._fill_rows[decision].unbind(1):
+    def _with_fills(self, decision: Tensor, done: Executed, wealth: Tensor) -> _Holding:
+        """From a decision's first trade to the next one's."""
+        simulator, ledger = self.simulator, self.ledger
+        since, until = self._opens.index_select(0, decision), self._closes.index_select(0, decision)
+        (weights, cost, traded), working = done.trade, done.working
+        growth, size = (1 - cost).clamp(min=0), wealth.detach().unsqueeze(-1) * self._interest
+        last_before = None
+        if self._trades_later:
+            closes = self._seen_rows.index_select(0, decision)
+            last_before = closes, since.unsqueeze(-1).expand_as(closes), weights.unsqueeze(1)
+        for _ in range(self._most_fills):
+            rows = self._next_event.index_select(0, since)
+            if simulator.has_caps:
+                rows = torch.where(working.orders.are_open(), since + 1, rows)
             in_time = rows < until
             if rows.is_cpu and not in_time.any():
                 break
             rows = torch.where(in_time, rows, since)
-            gross, holdings = self.ledger.drift(weights, simulator.periods.between(since, rows))
-            status = Status(*(mask & in_time.unsqueeze(-1) for mask in simulator.status.at(rows)))
-            weights, orders = fill(orders, holdings, status, self.ledger)
-            cost, amounts = self.ledger.trade(holdings, weights)
-            growth = growth * self.ledger.after_cost(gross, cost)
-            since, costs, traded = rows, costs + cost, traded + amounts
-        gross, holdings = self.ledger.drift(weights, simulator.periods.between(since, until))
-        return _Holding(growth * gross, holdings, costs, traded)
+            gross, holdings = ledger.drift(weights, simulator.periods.between(since, rows))
+            done = self._trader.fill(
+                working, holdings, rows, size * (growth * gross).detach(), in_time.unsqueeze(-1)
+            )
+            weights, since, working = done.trade.weights, rows, done.working
+            growth = growth * ledger.after_cost(gross, done.trade.cost)
+            cost, traded = cost + done.trade.cost, traded + done.trade.traded
+            if last_before is not None:
+                closes, their_rows, their_weights = last_before
+                later = closes > rows.unsqueeze(-1)
+                their_weights = torch.where(later.unsqueeze(-1), weights.unsqueeze(1), their_weights)
+                last_before = closes, torch.where(later, rows.unsqueeze(-1), their_rows), their_weights
+        gross, holdings = ledger.drift(weights, simulator.periods.between(since, until))
+        seen = (
+            last_before
+            and ledger.drift(last_before[2], self._to_seen_closes(last_before[1], last_before[0]))[1]
+        )
+        return _Holding(growth * gross, holdings, cost, traded, seen)
 
-    def _shown(self, positions: Tensor, rows: Tensor, decision: Tensor) -> Tensor:
-        """The positions at each decision's row in `rows`, without the delisted ones, which count as cash."""
+    def _to_seen_closes(self, starts: Tensor, closes: Tensor) -> HoldingPeriod:
+        period = self.simulator.periods.between(starts.flatten(), closes.flatten(), to_close=True)
+        return HoldingPeriod(*(part if part is None else part.unflatten(0, closes.shape) for part in period))  # pyright: ignore[reportArgumentType]
+
+    def _shown(self, weights: Tensor, decision: Tensor) -> Tensor:
+        """A trade's weights without the delisted positions, which count as cash."""
         if self.simulator.status is None or not self.simulator.can_ruin:
-            return positions
-        return positions * self.simulator.status.listed.index_select(0, rows.index_select(0, decision))
-
-    def _padded(self, fill_rows: list[np.ndarray]) -> Tensor | None:
-        """A table by decision, filled up with the window's last row, at which nothing is traded."""
-        table = np.full((len(fill_rows), max(map(len, fill_rows))), self.scenario.last)
-        for padded, rows in zip(table, fill_rows, strict=True) if table.size else ():
-            padded[: len(rows)] = rows
-        return self.simulator.rows(table) if table.size else None
+            return weights
+        return weights * self.simulator.status.listed.index_select(0, self._opens.index_select(0, decision))
 
     def _fresh(self, seed: Tensor, skip: Tensor | int) -> State:
         seed = seed * _MULTIPLIER % _MODULUS
@@ -267,12 +320,13 @@ class Lanes:
         decision = start + skip
         holdings = self._start_holdings.index_select(0, decision)
         wealth = holdings.new_ones(len(seed))
-        if self.lag:
-            past_weights = self._start_weights[decision.unsqueeze(-1) + self.lag - self._ages]
-        else:
-            past_weights = holdings.new_empty(len(seed), 0, holdings.shape[-1])
-        end = start + self.episode_length
-        return State(decision, end, seed, holdings, wealth, wealth, past_weights, past_weights)
+        past_targets = past_holdings = holdings.new_empty(len(seed), 0, holdings.shape[-1])
+        if self._trades_later:
+            earlier = decision.unsqueeze(-1) + self.lag - self._ages
+            past_holdings = self._start_seen[earlier].flatten(1, 2)
+            past_targets = self._start_weights[earlier] if self.lag else past_targets
+        end, entered = start + self.episode_length, self._start_entered.index_select(0, decision)
+        return State(decision, end, seed, holdings, wealth, wealth, past_targets, past_holdings, entered)
 
     def _starting_weights(self) -> Tensor:
         """The benchmark's weights by bar; equal weight's if the lanes cannot hold it."""

@@ -1,8 +1,10 @@
 """A market, a window and the terms of trading: all that a backtest or an episode is played on."""
 
 import os
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,17 +12,24 @@ import numpy as np
 import pandas as pd
 import torch
 
-from ..core.errors import SettingError
-from ..core.settings import Terms, Window, with_values
+from ..core.errors import DataError, SettingError, some_of
+from ..core.settings import Job, Terms, Window, specs, with_values
+from ..core.settings.tables import is_inline, located
 from ..markets import Market, window_rows
 from ..markets.calendar import scheduled_rows
-from .simulator.benchmarks import Benchmark, BenchmarkBook, read_benchmark
+from ..markets.side_tables import read_dates, read_spells
+from .simulator.benchmarks import Benchmark, BenchmarkBook, Decisions, PolicyFinder, read_benchmark
 from .simulator.cash import cash_series, cash_values
-from .simulator.constraints import by_name
+from .simulator.limits.clashes import refuse_clashes
+from .simulator.limits.weights import by_name
+from .simulator.liquidity import fewest_bars
 from .simulator.outside_series import OutsideSeries, first_row_of
-from .simulator.simulator import Book, Simulator
+from .simulator.replay import Book, replay
+from .simulator.simulator import Simulator
 
 TEST_SHARE = 0.2
+LIMITS = ("min_weight", "max_weight", "group_limits", "max_turnover", "max_tracking_error", "band")
+"""The terms that bind policies, and not their benchmark."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +56,19 @@ class Scenario:
     """The files that the terms name. Each is read once, and travels to workers with the scenario."""
     account: pd.Series | None = None
     """A real account's weights. At the last decision, a policy sees them in place of its own holdings."""
+    benchmark_decisions: Decisions | None = None
+    """Those of a benchmark that is a policy, if they are not to be made again."""
+    policy_named: PolicyFinder | None = None
+    """Finds such a policy."""
 
     @classmethod
     def of(cls, market: Market, terms: Terms, device: torch.device, seed: int = 0) -> Self:
         """All days of the market."""
-        terms = by_name(terms, market)
-        files = {name: with_full_path(getattr(terms, name)) for name in ("benchmark", "cash_rate")}
-        return cls(market, with_values(terms, **files), 0, device, seed)
+        terms, outside = located_terms(by_name(terms, market)), OutsideSeries()
+        if terms.universe is not None or market.universe is not None:
+            spells = None if terms.universe is None else _spells(terms.universe, market, outside)
+            market = replace(market, universe=spells)
+        return cls(market, terms, 0, device, seed, outside)
 
     def window(self, first: int | None = None, last: int | None = None) -> Self:
         """The same scenario from a decision on row `first` to the close of row `last`."""
@@ -62,12 +77,45 @@ class Scenario:
         return replace(self, market=market, first=self.first if first is None else first, account=account)
 
     def on_terms(self, **changes: Any) -> Self:
-        return replace(self, terms=replace(self.terms, **changes))
+        return replace(self, terms=replace(self.terms, **changes), benchmark_decisions=None)
+
+    def repriced(self, **changes: Any) -> Self:
+        """On other costs or a longer lag, with the same decisions by the benchmark."""
+        other, decided = self.on_terms(**changes), self.benchmark.decisions
+        if decided is not None:
+            decided = Decisions(*(part if part is None else part[: len(other.days)] for part in decided))  # pyright: ignore[reportArgumentType]
+        return replace(other, benchmark_decisions=decided)
+
+    def seen_against(self, benchmark: str | dict[str, float]) -> Self:
+        """With another benchmark for features and rewards. The limit on tracking error keeps this one."""
+        other = self.on_terms(benchmark=benchmark)
+        _ = other.benchmark
+        if self.terms.max_tracking_error:
+            vars(other)["simulator"] = self.simulator
+        return other
 
     def validate(self) -> Self:
         """Refuse now, before any work, terms that do not fit the data or the window."""
-        _ = self.benchmark
+        members, _ = self.market.members, self.benchmark
+        if members is not None and not (filled := members[self.days].any(axis=1)).all():
+            raise DataError(
+                f"No asset is in the --universe on {self.market.day(self.days[filled.argmin()])}. "
+                "Leave the end of a spell empty while it lasts, or narrow --start and --end."
+            )
+        if (limits := self.simulator.limits) is not None:
+            refuse_clashes(limits, self.terms, self.market, self.days + self.terms.lag)
         return self
+
+    @property
+    def input_files(self) -> list[str]:
+        """Those that the terms name."""
+        tables = [table for table in self.terms.tables.values() if not is_inline(table)]
+        return [*tables, *(spec.rpartition(":")[0] for spec in self.outside), *self._benchmark.input_files]
+
+    @property
+    def schedule(self) -> str | int | pd.Index:
+        table = self.terms.tables.get("rebalance")
+        return self.terms.rebalance if table is None else self.outside.table(table, read_dates)
 
     @property
     def last(self) -> int:
@@ -77,7 +125,7 @@ class Scenario:
     def observed_days(self) -> np.ndarray:
         """The rows of `days`, and that of the observation which follows the last decision."""
         lag = self.terms.lag
-        scheduled = scheduled_rows(self.market.dates, self.first, self.last + 1, self.terms.rebalance)
+        scheduled = scheduled_rows(self.market.dates, self.first, self.last + 1, self.schedule)
         if not (decisions := np.count_nonzero(scheduled + lag < self.last)):
             raise SettingError(
                 f"With --lag {lag}, nothing is traded in a window of {self.last - self.first} bars."
@@ -96,8 +144,13 @@ class Scenario:
 
     @cached_property
     def earliest(self) -> int:
-        """The first row at which the benchmark and the cash rate exist."""
-        market, rate, row = self.market, self.terms.cash_rate, self._benchmark.first_row(self.market)
+        """The first row at which the benchmark, the cash rate, the universe and any trailing risk and volume exist."""
+        market, terms = self.market, self.terms
+        rate, row = terms.cash_rate, self._benchmark.first_row(market)
+        if terms.impact or terms.max_participation or terms.max_tracking_error:
+            row = max(row, fewest_bars(market))
+        if market.members is not None:
+            row = max(row, int(market.investable.any(axis=1).argmax()))
         if not isinstance(rate, str):
             return row
         return max(
@@ -117,20 +170,38 @@ class Scenario:
 
     @cached_property
     def simulator(self) -> Simulator:
-        return Simulator(self.market, self.terms, self.first, self.cash_index, self.device)
+        return self._unlimited.with_limits(self.benchmark.risk() if self.terms.max_tracking_error else None)
 
     @cached_property
     def benchmark(self) -> BenchmarkBook:
-        return BenchmarkBook(self._benchmark, self.simulator, self.days)
+        if (policy := self._benchmark.policy) is None:
+            return BenchmarkBook(self._benchmark, self._unlimited, self.days)
+        free = self.on_terms(benchmark="equal", **dict.fromkeys(LIMITS))
+        # Before the window, costs and rates may not be known. They matter little to a covariance.
+        bare = with_values(Terms(), rebalance=self.terms.rebalance)
+        before = replace(free, terms=bare, first=policy.first_row(self.market), account=None)
+        decisions = self.benchmark_decisions or policy.decide(replace(free, account=None))
+        earlier = partial(policy.decide, before) if before.first < self.first else None
+        return BenchmarkBook(self._benchmark, self._unlimited, self.days, decisions, earlier)
+
+    @cached_property
+    def _unlimited(self) -> Simulator:
+        return Simulator(self.market, self.terms, self.first, self.cash_index, self.outside, self.device)
 
     @cached_property
     def _benchmark(self) -> Benchmark:
-        return read_benchmark(self.terms.benchmark, self.market, self.outside)
+        return read_benchmark(self.terms.benchmark, self.market, self.outside, self.policy_named)
 
     def replay(self, targets: np.ndarray, trades: np.ndarray | None = None) -> Book:
         """Settle a row of `targets` for each decision, skipping those where `trades` is false."""
+        return self.replay_at([1], targets, trades)[0]
+
+    def replay_at(
+        self, sizes: Sequence[float], targets: np.ndarray, trades: np.ndarray | None = None
+    ) -> list[Book]:
+        """As `replay`, with each of these multiples of the capital."""
         chosen = slice(None) if trades is None else trades
-        return self.simulator.replay(self.days[chosen] + self.terms.lag, targets[chosen])
+        return replay(self.simulator, self.days[chosen] + self.terms.lag, targets[chosen], sizes)
 
 
 def choose_window(
@@ -158,6 +229,33 @@ def choose_window(
     if asked.start is None:
         first = used if used > first else last - max(int((last - first) * share + 0.5), 1)
     return whole.window(first, last)
+
+
+def terms_for(job: Job, *, neutral: bool) -> Terms:
+    """A job's terms. A `neutral` book has no market to beat, so its default benchmark is cash."""
+    terms = job.part(Terms)
+    return with_values(terms, benchmark="cash") if neutral and "benchmark" not in job.given else terms
+
+
+def located_terms(terms: Terms) -> Terms:
+    """With a full path for each file, so that a saved run finds it from any folder."""
+    files = {name: with_full_path(getattr(terms, name)) for name in ("benchmark", "cash_rate")}
+    if isinstance(own := terms.benchmark, str) and os.path.exists(own) and re.search(r"[./\\]", own):  # noqa: PTH110
+        files["benchmark"] = located(own)
+    elif specs.names_a_file(own):
+        files["benchmark"] = specs.with_full_path(own)
+    return with_values(terms, **files, **{name: located(table) for name, table in terms.tables.items()})
+
+
+def _spells(source: str, market: Market, outside: OutsideSeries) -> pd.DataFrame:
+    spells = outside.table(source, read_spells)
+    if (spells.start.dtype.kind == "M") != isinstance(market.dates, pd.DatetimeIndex):
+        raise DataError("The --universe and the prices must both have dates, or both have row numbers.")
+    names = list(spells.asset.unique())
+    spells = spells.assign(asset=spells.asset.map(dict(zip(names, market.spelt(names), strict=True))))
+    if not spells.asset.isin(market.assets).any():
+        raise DataError(f"The --universe has none of the assets. It names {some_of(names, 5)}.")
+    return spells
 
 
 def with_full_path(spec: Any) -> Any:

@@ -56,6 +56,11 @@ class Step:
         return self._traded.sum(-1)
 
     @property
+    def trades(self) -> Tensor:
+        """Bought or sold of each asset, as a share of wealth: (lanes, assets)."""
+        return self._traded
+
+    @property
     def asset_returns(self) -> Tensor:
         """Simple returns: (lanes, assets)."""
         return self._period.excess + (self._period.cash - 1)

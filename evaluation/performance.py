@@ -6,13 +6,15 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import torch
 
 from ..agents import Policy
 from ..agents.planning import Planned
 from ..agents.weight_table import POSITIONS, fingerprint
 from ..core.settings import BacktestSettings
 from ..envs import Scenario
-from ..envs.simulator.simulator import Book
+from ..envs.simulator.replay import Book
+from .limits import Compliance, as_table, compliance
 from .metrics import against, performance
 
 BENCHMARK = "benchmark"
@@ -103,6 +105,25 @@ class Performance:
             list(rows.values()), pd.MultiIndex.from_tuples(list(rows), names=["policy", "member"])
         )
 
+    @cached_property
+    def limits(self) -> pd.DataFrame:
+        """By policy and limit: the share of decisions at which it `bound`; the decisions' `trades_outside` and all
+        `bars_outside` it; and the `worst` excess."""
+        rows = {label: own.limits for label, own in self._compliance.items()}
+        return as_table(rows, ["bound", "trades_outside", "bars_outside", "worst"])
+
+    @cached_property
+    def breaches(self) -> pd.DataFrame:
+        """A row for each spell outside a limit, with its `cause`: drift, a halt, too little volume, or other limits."""
+        rows = {label: own.breaches for label, own in self._compliance.items()}
+        return as_table(rows, ["start", "end", "bars", "worst", "cause"])
+
+    @cached_property
+    def _compliance(self) -> dict[str, Compliance]:
+        return {
+            label: compliance(self.scenario, plan, self.books[label]) for label, plan in self.plans.items()
+        }
+
     def _figures(self, returns: np.ndarray, book: Book | None) -> dict[str, float]:
         periods = self.scenario.periods_per_year
         return {
@@ -110,4 +131,26 @@ class Performance:
             "turnover": float(book.turnover.mean()) * periods if book else 0.0,
             "costs": float(book.cost.mean()) * periods if book else 0.0,
             **against(returns, self.returns[BENCHMARK].to_numpy(), self.cash_returns, periods),
+            **_exposures_and_costs(book, periods),
         }
+
+
+def _exposures_and_costs(book: Book | None, periods_per_year: float) -> dict[str, float]:
+    """Outside prices count as fully invested, at no cost."""
+    net = gross = 1.0
+    linear = impact = fees = borrowing = 0.0
+    if book is not None:
+        net = gross = float(book.weights.sum()) / len(book.weights)
+        if book.may_short:
+            gross = float(book.weights.abs().sum()) / len(book.weights)
+        costs = torch.stack([book.cost, book.impact, book.fees, book.borrowing]).mean(1) * periods_per_year
+        everything, impact, fees, borrowing = costs.tolist()
+        linear = max(everything - impact - fees - borrowing, 0.0)
+    return {
+        "gross_exposure": gross,
+        "net_exposure": net,
+        "linear_costs": linear,
+        "impact_costs": impact,
+        "trade_fees": fees,
+        "borrow_fees": borrowing,
+    }

@@ -57,9 +57,12 @@ class Result(Performance):
             "metrics": self.metrics.join(self.verdict.table),
             "returns": self.returns,
             "seeds": self.seeds,
+            "limits": self.limits,
+            "breaches": self.breaches,
+            "capacity": self.verdict.capacity,
         }
         sources = [file for policy in self.policies.values() for file in policy.input_files()]
-        sources += [spec.rpartition(":")[0] for spec in self.scenario.outside]
+        sources += self.scenario.input_files
         inputs = [source for source in (*sources, self.scenario.market.source) if source]
         by_policy = {label: (held, self.decisions.get(label)) for label, held in self.weights.items()}
         notes = [*self.notes, *notes]

@@ -4,7 +4,7 @@ A name's window is in daily bars, 21 to the month. Other bars cover the same mon
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,6 @@ from ..core.errors import DataError
 from ..core.progress import progress
 from ..markets import Market
 from ..markets.calendar import scheduled_rows
-from ..markets.market import MONEY_VOLUME
 
 NEXT_RETURN = "ret_lead1m"
 LOW_IS_LONG = frozenset(
@@ -131,9 +130,7 @@ class _History:
             for name in ("high", "low", "volume")
             if name in market.columns
         }
-        if "volume" in self.bars:
-            estimate, known = self.bars["volume"] * self.prices, market.columns.get(MONEY_VOLUME)
-            self.dollar_volume = estimate if known is None else np.where(known.isna(), estimate, known)
+        self.dollar_volume: Any = market.money_volume
 
     def at(self, row: int) -> Named:
         yield from self._from_month_ends(row)

@@ -11,7 +11,8 @@ _UNDATED_PERIODS = 252.0
 _DAYS_IN_A_MONTH = 30.44
 _MOST_CALENDAR_RATIO = 1.6
 _USUAL_PERIODS = np.array([1, 2, 4, 12, 26, 52, 252, 261, 365])
-_PERIOD_CODES = {"weekly": "W", "monthly": "M", "quarterly": "Q", "yearly": "Y"}
+_PERIOD_STARTS = {"weekly": "W", "monthly": "M", "quarterly": "Q", "yearly": "Y"}
+_PERIOD_ENDS = {"week-end": "W", "month-end": "M", "quarter-end": "Q", "year-end": "Y"}
 
 
 def periods_per_year(dates: pd.Index) -> float:
@@ -46,8 +47,13 @@ def require_same_bars(who: str, trained_on: float, given: float) -> None:
         )
 
 
-def scheduled_rows(dates: pd.Index, first: int, stop: int, schedule: str | int) -> np.ndarray:
-    """The rows in `first..stop-1` on which a schedule decides: the entry, and each period's first close."""
+def scheduled_rows(dates: pd.Index, first: int, stop: int, schedule: str | int | pd.Index) -> np.ndarray:
+    """The rows in `first..stop-1` on which a schedule decides, after the entry at `first`.
+
+    Those are each period's first or last close, or the first close on or after each of the dates given.
+    """
+    if isinstance(schedule, pd.Index):
+        return _on_dates(dates, first, stop, schedule)
     if schedule == "daily":
         schedule = 1
     if isinstance(schedule, int):
@@ -58,8 +64,18 @@ def scheduled_rows(dates: pd.Index, first: int, stop: int, schedule: str | int) 
         raise SettingError(
             f"--rebalance {schedule} needs dates, and the data has none. Give a number of bars."
         )
-    periods = dates[first:stop].to_period(_PERIOD_CODES[schedule])
-    return first + np.flatnonzero(~periods.duplicated())
+    if schedule in _PERIOD_STARTS:
+        return first + np.flatnonzero(~dates[first:stop].to_period(_PERIOD_STARTS[schedule]).duplicated())
+    # The calendar of trading days is known in advance, so reading the next date is no look-ahead.
+    periods = dates[first : stop + 1].to_period(_PERIOD_ENDS[schedule])
+    return first + np.union1d(0, np.flatnonzero(periods[:-1] != periods[1:]))
+
+
+def _on_dates(dates: pd.Index, first: int, stop: int, schedule: pd.Index) -> np.ndarray:
+    if isinstance(schedule, pd.DatetimeIndex) != isinstance(dates, pd.DatetimeIndex):
+        raise SettingError("--rebalance and the prices must both have dates, or both have row numbers.")
+    rows = np.asarray(dates.searchsorted(schedule))
+    return np.union1d(first, rows[(rows > first) & (rows < stop)])
 
 
 def usual_step(dates: pd.DatetimeIndex) -> Any:

@@ -19,9 +19,9 @@ def with_coming_dates(dates: pd.Index, bars: int) -> pd.Index:
     return dates.append(pd.DatetimeIndex([dates[-1] + step * count for count in range(1, bars + 1)]))
 
 
-def pad_with_last_bar(market: Market, bars: int) -> Market:
-    """The market, followed by `bars` copies of its last row."""
-    coming = with_coming_dates(market.dates, bars)[-bars:].rename(market.dates.name)
+def pad_with_last_bar(market: Market, bars: int, coming: pd.Index) -> Market:
+    """The market, followed by `bars` copies of its last row, on the first of the `coming` dates."""
+    coming = coming[:bars].rename(market.dates.name)
 
     def extended(part: Market) -> Market:
         def longer(frame: pd.DataFrame) -> pd.DataFrame:
@@ -29,6 +29,8 @@ def pad_with_last_bar(market: Market, bars: int) -> Market:
             return pd.concat([past, past.iloc[[-1] * bars].set_axis(coming)])
 
         columns = {name: longer(frame) for name, frame in part.columns.items()}
+        if "open" in columns:  # No price moves overnight.
+            columns["open"] = pd.concat([columns["open"].iloc[:-bars], longer(part.close).iloc[-bars:]])
         return replace(
             part, close=longer(part.close), columns=columns, whole=part.whole and extended(part.whole)
         )

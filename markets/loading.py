@@ -143,7 +143,12 @@ def _read(data: pd.DataFrame | Paths | None, reading: Reading, assets: Sequence[
     fields = (without(part, part.faults) if part.faults else part).fields
     frames = {key: pd.DataFrame(grid, part.dates, part.assets, copy=False) for key, grid in fields.items()}
     unused = tuple(dict.fromkeys(filter(None, part.unused)))
-    return replace(_market(frames.pop("close"), frames), unused=unused, faults=part.faults)
+    return replace(
+        _market(frames.pop("close"), frames),
+        unused=unused,
+        faults=part.faults,
+        paid_out=frozenset(part.paid_out),
+    )
 
 
 def _priced(part: Part, reading: Reading, traded: Sequence[str]) -> Part:

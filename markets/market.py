@@ -13,6 +13,7 @@ import pandas as pd
 from ..core.errors import DataError, SettingError, unknown
 from .calendar import day_text, periods_per_year
 from .gaps import SLOWEST_DAILY_BARS, count_in_window, not_overdue, standing_too_long, stopped_prices
+from .universe import membership
 
 MONEY_VOLUME = "money_volume"
 """The column of the money traded on each bar, where the data tells it better than close times volume."""
@@ -47,6 +48,10 @@ class Market:
     """What looked doubtful when the data was read."""
     faults: Mapping[str, str] = field(default_factory=dict)
     """Why some of the data's assets cannot be used. They have no prices, and selecting one is refused."""
+    paid_out: frozenset[str] = frozenset()
+    """The assets whose delisting return is in the data."""
+    universe: pd.DataFrame | None = None
+    """Spells of membership, with `asset`, `start` and `end`. A scenario sets them from its terms."""
 
     def __post_init__(self) -> None:
         self.close.attrs[JUMPS_SETTLED] = True
@@ -103,10 +108,27 @@ class Market:
             return self.tradable
         return _frozen(not_overdue(self.tradable, self.dates) & (self.prices > 0))
 
-    @property
+    @cached_property
+    def members(self) -> np.ndarray | None:
+        """Whether the asset is in the universe, if there is one."""
+        return None if self.universe is None else _frozen(membership(self.universe, self.dates, self.assets))
+
+    @cached_property
     def investable(self) -> np.ndarray:
-        """Whether a policy may choose the asset. So far every listed one can be."""
-        return self.listed
+        """Whether a policy may choose the asset: it is listed, and in any universe."""
+        return self._of_members(self.listed)
+
+    def _of_members(self, mask: np.ndarray) -> np.ndarray:
+        return mask if self.members is None else _frozen(mask & self.members)
+
+    @property
+    def money_volume(self) -> np.ndarray | None:
+        """The money traded on each bar, NaN where it is not known; None if the data has no volumes."""
+        known = self.columns[MONEY_VOLUME].to_numpy(float) if MONEY_VOLUME in self.columns else None
+        if "volume" not in self.columns:
+            return known
+        estimate = self.columns["volume"].to_numpy(float) * self.prices
+        return estimate if known is None else np.where(np.isnan(known), estimate, known)
 
     @property
     def in_benchmark(self) -> np.ndarray:
@@ -116,7 +138,7 @@ class Market:
     @property
     def recently_priced(self) -> np.ndarray:
         """Whether the last price is days old at most. A monthly decision may fall on a Sunday or a holiday."""
-        return self.investable if self.periods_per_year >= SLOWEST_DAILY_BARS else self.tradable
+        return self._of_members(self.listed if self.periods_per_year >= SLOWEST_DAILY_BARS else self.tradable)
 
     @cached_property
     def relisted(self) -> np.ndarray:
@@ -126,11 +148,15 @@ class Market:
 
     @cached_property
     def active(self) -> np.ndarray:
-        """Whether the asset is listed and its price has not stopped. One that never moved stands for cash."""
+        """Whether the asset is investable and its price has not stopped. One that never moved stands for cash."""
+        return self._of_members(self._alive)
+
+    @cached_property
+    def _alive(self) -> np.ndarray:
         if not self._stopped.any():
-            return self.investable
+            return self.listed
         has_moved = np.maximum.accumulate(self.relatives != 1)
-        return _frozen(self.investable & ~(self._stopped & has_moved))
+        return _frozen(self.listed & ~(self._stopped & has_moved))
 
     @cached_property
     def _stopped(self) -> np.ndarray:
@@ -157,16 +183,19 @@ class Market:
         return own if abs(own / self.periods_per_year - 1) > 0.04 + 2 / days else self.periods_per_year
 
     def has_history(self, bars: int) -> np.ndarray:
-        """Whether the asset is active, had its first price `bars` bars ago, and was active on nearly all since."""
-        return self._with_history(self.active, bars)
+        """Whether the asset is active, had its first price `bars` bars ago, and was active on nearly all since.
+
+        Its prices from before it joined a universe count.
+        """
+        return self._with_history(self._alive, bars)
 
     def risk_is_known(self, bars: int) -> np.ndarray:
         """As `has_history`, for policies that seek low risk: a price that stands still is no evidence of it."""
         moved = self.relatives != 1
         if moved[1:].all():
-            return self._with_history(self.investable, bars)
+            return self._with_history(self.listed, bars)
         # Before its first move, a price may have been filled backwards.
-        moving = self.investable & ~self._stopped & np.maximum.accumulate(moved)
+        moving = self.listed & ~self._stopped & np.maximum.accumulate(moved)
         first_prices = self.tradable.argmax(axis=0), np.arange(len(self.assets))
         moving[first_prices] = self.tradable[first_prices]
         return (
@@ -178,9 +207,9 @@ class Market:
     def _with_history(self, active: np.ndarray, bars: int) -> np.ndarray:
         old_enough = np.arange(len(self))[:, None] >= self.tradable.argmax(axis=0) + bars
         if active.all():
-            return old_enough
+            return self._of_members(old_enough)
         returns_seen = count_in_window(np.pad(active[:-1], ((1, 0), (0, 0))), bars)
-        return active & old_enough & (returns_seen >= _LEAST_SHARE_OF_HISTORY * bars)
+        return self._of_members(active & old_enough & (returns_seen >= _LEAST_SHARE_OF_HISTORY * bars))
 
     @cached_property
     def digest(self) -> str:

@@ -14,14 +14,14 @@ from ...core.settings import build, given_for, settings
 from ...core.settings.units import WEIGHT
 from ...envs import Scenario
 from ...envs.simulator.benchmarks import equal_weights
-from ...envs.simulator.constraints import per_asset
+from ...envs.simulator.limits.weights import per_asset
 from ...markets import DELISTING_BARS, Market
 from ..policy import Plan, Policy
 
 
 @settings
 class Equal(Policy):
-    """Equal weights (1/N) on all listed assets, restored at each rebalance."""
+    """Equal weights (1/N) on all listed assets of the universe, restored at each rebalance."""
 
     def plan(self, scenario: Scenario) -> Plan:
         return Plan(equal_weights(scenario.market.investable[scenario.days]))

@@ -47,7 +47,7 @@ def _window(scenario: Scenario) -> tuple[np.ndarray, np.ndarray]:
     """A row of ones, then the price relatives from the first trade on; and which assets can be bought."""
     market, entry = scenario.market, scenario.first + scenario.terms.lag
     relatives, prices = market.relatives[entry:].copy(), market.prices[entry:]
-    bought = np.maximum.accumulate(market.tradable[entry:-1])
+    bought = np.maximum.accumulate((market.tradable & market.investable)[entry:-1])
     if not market.complete:  # A position held across a long gap earns the return over it.
         np.divide(
             prices[1:],

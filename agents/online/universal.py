@@ -43,7 +43,7 @@ class UP(Policy):
             for start in range(0, len(listed), size):
                 days = slice(start, start + size)
                 # A sample's weights are its draws for the listed assets, over their sum.
-                sums = (draws @ listed[days][: 1 if market.complete else None].T).clamp_(min=1e-100)
+                sums = (draws @ listed[days][: 1 if market.investable.all() else None].T).clamp_(min=1e-100)
                 growth = scratch[0, : self.samples * len(returns[days])].view(self.samples, -1)
                 history = scratch[1, : growth.numel() + self.samples].view(self.samples, -1)
                 torch.mm(draws, returns[days].T, out=growth).div_(sums).add_(1)

@@ -1,6 +1,7 @@
 """Agents: policies that turn the env's observation into its action."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from torch import Tensor
@@ -8,6 +9,7 @@ from torch import Tensor
 from ...core.errors import FoliogymError, SettingError, some_of
 from ...core.notes import note
 from ...core.settings import Terms
+from ...core.settings.specs import mentions_code
 from ...envs import Scenario
 from ...envs.interface import Interface
 from ...envs.lanes import Lanes, State
@@ -66,8 +68,8 @@ class Agent(Policy):
             scenario = replace(scenario, market=market.select(trained))
         benchmark = self.interface.benchmark
         if self.uses_benchmark and benchmark != scenario.terms.benchmark:
-            try:
-                return scenario.on_terms(benchmark=benchmark).validate()
-            except FoliogymError:
-                note(f"The agent's own benchmark, {benchmark}, is not at hand, so it uses this one.")
+            with suppress(FoliogymError):
+                if not mentions_code(benchmark):  # A run imports no code by itself.
+                    return scenario.seen_against(benchmark)
+            note(f"The agent's own benchmark, {benchmark}, is not at hand, so it uses this one.")
         return scenario

@@ -58,7 +58,7 @@ class DirectTrainer(Trainer):
         self._steps = settings.rollout_steps
         self._state = env.pin_state()
         self._rate, self._figures = torch.zeros((), device=env.device), torch.zeros(2, device=env.device)
-        self._update = Graphed(env.device, enabled=env.reward.built_in and not isinstance(env, StretchEnv))
+        self._update = Graphed(env.device, enabled=env.can_be_recorded and not isinstance(env, StretchEnv))
         self._ever_had_gradient = False
 
     def advance(self, done: float) -> dict[str, float]:

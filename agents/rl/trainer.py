@@ -1,5 +1,6 @@
 """What a training algorithm offers the loop that validates and checkpoints it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -59,12 +60,9 @@ class Trainer:
     def restore(self, state: dict[str, Any]) -> None:
         for name, part in self.parts.items():
             part.load_state_dict(state["parts"][name])
-        lanes = State(*state["lanes"])
+        self.env.state = self._lanes_from(state["lanes"])
         if isinstance(self.env, StretchEnv):
             self.env.stretches = state["stretches"]
-        # Format 1 kept one decision fewer. The weights that it led to stand in for it.
-        oldest = lanes.past_weights[:, lanes.past_targets.shape[1] :]
-        self.env.state = lanes._replace(past_targets=torch.cat([lanes.past_targets, oldest], 1))
         for name, value in state["reward"].items():
             setattr(self.env.reward.function, name, value)
         device = self.env.device
@@ -74,6 +72,15 @@ class Trainer:
             torch.cuda.set_rng_state(random.cpu(), device)
         else:
             torch.set_rng_state(random)
+
+    def _lanes_from(self, stored: Sequence[torch.Tensor]) -> State:
+        if len(stored) == len(State._fields):
+            return State(*stored)
+        # Earlier formats kept, under a lag, the weights after past trades, and format 1 one target fewer.
+        *same, targets, weights = stored
+        fresh = self.env.lanes.starting_at(same[0])
+        holdings = weights.repeat_interleave(fresh.past_holdings.shape[1] // max(weights.shape[1], 1), 1)
+        return State(*same, torch.cat([targets, weights[:, targets.shape[1] :]], 1), holdings, fresh.entered)
 
 
 def scheduled(first: float, final: float | None, done: float) -> float:

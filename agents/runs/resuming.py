@@ -5,7 +5,8 @@ from typing import Any
 
 from ...core.errors import RunError, flag
 from ...core.plugins import as_list, missing_plugins
-from ...core.settings import Reading, Terms, given_for, resolve
+from ...core.settings import Reading, Terms, given_for, resolve, values_of
+from ...core.settings.specs import mentions_code
 from ...core.settings.units import format_1_cash_unit, with_units
 from ...markets import Market
 from ..registry import POLICIES
@@ -29,6 +30,7 @@ def resumed_arguments(saved: RunRecord, given: Mapping[str, Any]) -> dict[str, A
     lists = {name: as_list(value) for name, value in settings.items()}
     if missing := {name: parts for name, parts in lists.items() if any(map(is_recorded_plugin, parts))}:
         raise missing_plugins(missing)
+    require_named_benchmark(saved.terms["benchmark"], given)
     stored = _essentials(saved, {}) | with_units(given_for(Terms, saved.terms)) | settings
     stored |= {"market": data.source, "trials": saved.trials, "tuned_until": saved.tuned_until}
     return resolve(
@@ -40,9 +42,18 @@ def resumed_arguments(saved: RunRecord, given: Mapping[str, Any]) -> dict[str, A
     )
 
 
+def require_named_benchmark(stored: Any, given: Mapping[str, Any]) -> None:
+    """Opening a run imports no code that the user has not named."""
+    if mentions_code(stored) and "benchmark" not in given:
+        raise RunError(
+            f"The run's benchmark is your own code, which a run never imports. Give --benchmark {stored}"
+        )
+
+
 def refuse_changes(saved: RunRecord, record: RunRecord, market: Market, *, finished: bool) -> None:
     before, now = (_essentials(one, one.settings | one.terms) for one in (saved, record))
     before.setdefault("cash_unit", format_1_cash_unit(now["cash_unit"]))
+    before = values_of(Terms()) | before  # It was trained without the terms that came later.
     before["agent"], now["agent"] = (one.agent_plugin or one.agent for one in (saved, record))
     if (steps := before.pop("steps")) > now.get("steps", steps) and finished:
         raise RunError(f"The run has been trained for {steps:,} steps already. Give more --steps.")

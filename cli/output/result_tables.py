@@ -6,7 +6,18 @@ import pandas as pd
 from rich.table import Table
 
 from ...evaluation import Result
-from ...evaluation.report.display import LUCK, OWN, RELATIVE, Column, describe_terms, describe_window, mark
+from ...evaluation.report.display import (
+    LIMITS,
+    OWN,
+    RELATIVE,
+    Column,
+    book_columns,
+    describe_terms,
+    describe_window,
+    luck_columns,
+    mark,
+    shown_limits,
+)
 from .market_summary import describe_market
 from .printing import figures_table, plain_console, print_table, width_of
 
@@ -20,8 +31,16 @@ def print_result(result: Result) -> None:
     tables = [_table(metrics, OWN | RELATIVE)]
     if width_of(tables[0]) > out.width:
         tables = [_table(metrics, OWN), _table(metrics, RELATIVE)]
+    if columns := book_columns(metrics):
+        tables.append(_table(metrics, columns))
+    if not result.limits.empty:
+        rows = (
+            [*names, *(column.text(row[key]) for key, column in LIMITS.items())]  # pyright: ignore[reportGeneralTypeIssues]
+            for names, row in shown_limits(result.limits).to_dict("index").items()
+        )
+        tables.append(figures_table(["Policy", "Limit"], (column.title for column in LIMITS.values()), rows))
     if result.policies:
-        tables.append(_table(metrics.join(verdict.table), LUCK))
+        tables.append(_table(metrics.join(verdict.table), luck_columns(verdict.table)))
     for table in tables:
         print_table(table)
     for label, seeds in result.seeds.groupby(level="policy", sort=False):

@@ -146,7 +146,7 @@ def resolve(given: Mapping[str, Any], stored: Mapping[str, Mapping[str, Any]]) -
             other, value = agreed.setdefault(name, (label, values[name]))
             if other != label and value != values[name]:
                 raise SettingError(
-                    f"The runs disagree: {other} has {name} {value}, and {label} has {values[name]}. "
+                    f"The runs disagree: {other} has {name} {value!s:.200}, and {label} has {values[name]!s:.200}. "
                     f"Settle it with {flag(name)}."
                 )
     return {name: value for name, (_, value) in agreed.items()} | dict(given)

@@ -76,3 +76,8 @@ def parse_pairs(text: str) -> dict[str, Any]:
         except ValueError:
             pairs[name] = value
     return pairs
+
+
+def mentions_code(spec: Any) -> bool:
+    """Whether it is a plug-in in a file, or has one among its settings."""
+    return isinstance(spec, str) and re.search(r"\.py($|[:,])", spec) is not None

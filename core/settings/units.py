@@ -66,6 +66,17 @@ COST = Unit(
 )
 
 
+def share_up_to(most: float) -> WrapValidator:
+    """For a single fraction, of which a larger one is surely in percent."""
+
+    def validate(value: Any, handler: Callable[[Any], Any]) -> Any:
+        if abs((share := handler(WEIGHT.read(value))) or 0) > most:
+            raise ValueError(f"It is a fraction of up to {most:g}, so write 0.05 or 5%")
+        return share
+
+    return WrapValidator(validate)
+
+
 def with_units(terms: Mapping[str, Any]) -> dict[str, Any]:
     """Terms that were accepted once, in a form that is accepted again."""
     units = {"cost_bps": COST, "cash_rate": ANNUAL_RATE, "borrow_fee": ANNUAL_RATE}

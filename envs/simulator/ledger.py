@@ -1,19 +1,23 @@
 """The only bookkeeping in foliogym: what a trade costs, and what a book becomes.
 
 Everything is per unit of wealth. Assets are the last axis, which totals keep with length 1;
-any leading axes (lanes, days) broadcast. Nothing here reads a tensor back to the host.
+any leading axes (lanes, days) broadcast. Nothing here reads a tensor back from a device.
 """
 
+import copy
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from ...core.errors import SettingError
-from .costs import Costs
+from .costs import CostModel
 
 _COST_TOLERANCE = 1e-13
+_LEAST_LEFT = 1e-9
+_MOST_ROUNDS, _ROUNDS_ON_A_DEVICE = 30, 8
 
 
 class HoldingPeriod(NamedTuple):
@@ -37,32 +41,70 @@ class HoldingPeriod(NamedTuple):
         )
 
 
+class Trade(NamedTuple):
+    weights: Tensor
+    """After it, as shares of the wealth that its cost leaves."""
+    cost: Tensor
+    traded: Tensor
+    """Bought or sold of each asset. Like the cost, it is a share of the wealth before."""
+
+
 class Ledger:
     """The arithmetic for books of up to `gross_exposure` times wealth.
 
     A book that is long only, in a market where nothing `can_ruin` it, skips the operations that guard against ruin.
     """
 
-    def __init__(self, costs: Costs, gross_exposure: float, *, may_short: bool, can_ruin: bool) -> None:
-        self.costs, self.may_short, self.may_ruin = costs, may_short, may_short or can_ruin
+    def __init__(self, model: CostModel, gross_exposure: float, *, may_short: bool, can_ruin: bool) -> None:
+        self.model, self.costs, self.may_short = model, model.constant, may_short
+        self.may_ruin = may_short or can_ruin or not model.is_linear
         # Each round of `trade` shrinks its error by this factor, or more.
-        shrink = costs.highest_rate * max(gross_exposure, 1)
+        shrink = model.highest_rate * max(gross_exposure, 1)
         if shrink >= 0.9:
             raise SettingError(
-                f"Costs of {costs.highest_rate:.0%} would consume a book of {gross_exposure:.1f}x wealth."
+                f"Costs of {model.highest_rate:.0%} would consume a book of {gross_exposure:.1f}x wealth."
             )
         self.rounds = math.ceil(math.log(_COST_TOLERANCE, shrink)) - 2 if shrink > _COST_TOLERANCE else 0
+
+    def at(self, rows: Tensor, wealth: Tensor | None) -> "Ledger":
+        """For trades at these rows, by books with `wealth` times the capital."""
+        if self.model.is_constant:
+            return self
+        ledger = copy.copy(self)
+        ledger.costs = self.model.at(rows, wealth)
+        return ledger
 
     def trade(self, holdings: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
         """The cost of moving from `holdings` to `weights`, and the amount traded in each asset.
 
         Weights are shares of the wealth that is left, m = 1 - cost, so cost = C(|m w - h|) is a fixed point.
         """
+        if not self.model.is_linear:
+            return self.settle(holdings, weights.mul)[1:]
         charge, gap = self.costs.total, weights - holdings
         cost = charge(traded := gap.abs())
         for _ in range(self.rounds):
             cost = charge(traded := torch.addcmul(gap, cost, weights, value=-1).abs_())
         return cost, traded
+
+    def settle(self, holdings: Tensor, positions: Callable[[Tensor], Tensor]) -> Trade:
+        """The trade to `positions(m)`, which are shares of the wealth before it, where m is what its own cost leaves.
+
+        Impact has no bound on its marginal cost, so this fixed point is found by the secant method.
+        """
+        cost = last_cost = last_miss = holdings.new_zeros(holdings.shape[:-1]).unsqueeze(-1)
+        left, rounds = 1 - cost, _MOST_ROUNDS if holdings.is_cpu else _ROUNDS_ON_A_DEVICE
+        while True:
+            traded = ((values := positions(left)) - holdings).abs()
+            charged = self.costs.total(traded).clamp(max=1)
+            miss, rounds = charged - cost, rounds - 1
+            if not rounds or (holdings.is_cpu and not miss.detach().abs().max() > _COST_TOLERANCE):
+                return Trade(values / (1 - charged).clamp(min=_LEAST_LEFT), charged, traded)
+            slope = (
+                ((last_miss - miss.detach()) / (cost.detach() - last_cost)).nan_to_num(1, 1, 1).clamp(0.1, 20)
+            )
+            last_cost, last_miss, cost = cost.detach(), miss.detach(), cost + miss / slope
+            left = (1 - cost).clamp(min=_LEAST_LEFT)
 
     def drift(self, weights: Tensor, period: HoldingPeriod) -> tuple[Tensor, Tensor]:
         """The growth of a book left alone over `period`, and its holdings then. A ruined book has neither."""

@@ -1,5 +1,8 @@
 """Series from outside the traded assets, put on the market's dates."""
 
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 import numpy as np
 import pandas as pd
 
@@ -9,9 +12,20 @@ from ...markets.calendar import day_text
 from ...markets.gaps import not_overdue
 from ...markets.io.joining import opened_period
 
+T = TypeVar("T")
+
 
 class OutsideSeries(dict[str, pd.Series]):
-    """The series that FILE:COLUMN names, each read when it is first needed."""
+    """The series that FILE:COLUMN names, and the tables that terms name, each read when it is first needed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._tables: dict[tuple[str, str], Any] = {}
+
+    def table(self, source: str, read: Callable[[str], T]) -> T:
+        if (key := (source, read.__name__)) not in self._tables:
+            self._tables[key] = read(source)
+        return self._tables[key]
 
     def __missing__(self, spec: str) -> pd.Series:
         self[spec] = load_series(spec)

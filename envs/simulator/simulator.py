@@ -1,190 +1,174 @@
-"""The simulator: it owns the costs and constraints, and settles a whole plan with the ledger, all days at once."""
+"""The simulator: the prices, costs and limits on which a market's assets are traded."""
 
-from typing import NamedTuple
+import copy
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
-from ...core.compute.devices import shared_tensor
+from ...core.errors import SettingError, flag
 from ...core.settings import Terms
 from ...markets import Market
-from .constraints import apply_constraints, read_constraints
-from .costs import read_costs
-from .execution import (
-    OpenOrders,
-    Status,
-    fill,
-    fill_rows,
-    left_open,
-    weights_after_trade,
-    weights_with_nothing_frozen,
-)
+from .costs import CostModel
+from .execution import Status, fill_rows
 from .holding_periods import HoldingPeriods
-from .ledger import Ledger, total
+from .ledger import Ledger
+from .limits.clashes import room_in
+from .limits.groups import Groups, read_group_limits
+from .limits.joint import JointLimits, Projection
+from .limits.tracking import TrackingRisk
+from .limits.weights import Constraints, apply_constraints, read_constraints
+from .liquidity import trailing_liquidity
+from .outside_series import OutsideSeries
+from .quotes import closing_quotes, opening_quotes
 
-_PIECE_VALUES = 2**16
-
-
-class Book(NamedTuple):
-    """A settled plan, with a row for each bar of the window."""
-
-    growth: Tensor
-    """Wealth at the bar's end over wealth at its start, net of costs; 0 at ruin and 1 afterwards."""
-    weights: Tensor
-    """Held through the bar, after any trade at its start."""
-    turnover: Tensor
-    cost: Tensor
-    """Trading cost and borrow fee, as a share of wealth."""
+PROJECTED_TOGETHER = 128
+"""Rows. Each may bring its own covariance."""
 
 
 class Simulator:
-    """Trades a market's assets on given terms, from the close of row `first` to the market's last close."""
+    """Trades a market's assets on given terms, from row `first` to the market's last close.
+
+    A row's trade is at its close, or at the open that follows. Limits and the band are added by `with_limits`.
+    """
+
+    constraints: Constraints | None = None
+    limits: JointLimits | None = None
+    groups = Groups([], [])
+    band: float | None = None
+    max_turnover: float | None = None
 
     def __init__(
-        self, market: Market, terms: Terms, first: int, cash_index: np.ndarray, device: torch.device
+        self,
+        market: Market,
+        terms: Terms,
+        first: int,
+        cash_index: np.ndarray,
+        outside: OutsideSeries,
+        device: torch.device,
     ) -> None:
         self.market, self.terms, self.first, self.device = market, terms, first, device
-        self.cash_index, self.costs = cash_index, read_costs(terms, market, first, device)
-        self.periods = HoldingPeriods(market, cash_index, self.costs.borrow_fee, device)
-        self.constraints = read_constraints(terms, market, device)
+        self.cash_index, self.outside, self.at_open = cash_index, outside, terms.trade_at == "open"
+        sized = [name for name in ("impact", "max_participation", "fee_per_trade") if getattr(terms, name)]
+        if sized and terms.capital is None:
+            raise SettingError(f"{flag(sized[0])} needs --capital, the starting wealth in money.")
+        liquidity = (
+            trailing_liquidity(market, first, flag(sized[0])) if set(sized) - {"fee_per_trade"} else None
+        )
+        self.costs = CostModel(terms, market, first, liquidity, outside, device)
+
+        closing = closing_quotes(market, cash_index, float(terms.delisting_return or 0))
+        quotes = opening_quotes(market, closing) if self.at_open else closing
+        self.quotes = quotes = (
+            quotes._replace(tradable=quotes.tradable & liquidity.is_known) if liquidity else quotes
+        )
+        self.periods = HoldingPeriods(quotes, closing, cash_index, self.costs.borrow_fee, device)
         self.status = None
-        """By row; None if every asset always has a price."""
-        if not market.complete:
-            masks = market.tradable, market.listed, market.relisted
+        """By row; None if every asset can always be traded."""
+        if not (
+            market.complete
+            and market.members is None
+            and (quotes is closing or quotes.tradable[first:].all())
+        ):
+            never = np.zeros_like(quotes.listed)
+            barred = never if market.members is None else ~market.members
+            masks = (
+                quotes.tradable,
+                quotes.listed,
+                never if quotes.relisted is None else quotes.relisted,
+                barred,
+            )
             self.status = Status(*(torch.tensor(mask, device=device) for mask in masks))
+            self._investable = self.status.listed & ~self.status.barred
         self.can_ruin = not market.complete and bool((market.prices[-1] == 0).any() or market.relisted.any())
         """Whether a book without shorts can lose all: by a total loss, or when a delisted asset returns."""
 
+    def with_limits(self, risk: TrackingRisk | None) -> "Simulator":
+        limited, terms = copy.copy(self), self.terms
+        limited.band = float(terms.band) if terms.band else None
+        limited.max_turnover = None if terms.max_turnover is None else float(terms.max_turnover)
+        limited.groups = read_group_limits(terms, self.market, self.first, self.outside)
+        is_joint = limited.groups.limits or limited.max_turnover or risk
+        if is_joint or terms.min_weight is not None or terms.max_weight is not None:
+            limited.constraints = weights = read_constraints(terms, self.market, self.device)
+            if is_joint:
+                most = float(terms.max_tracking_error or 0)
+                limited.limits = JointLimits.of(weights, limited.groups.limits, risk, most)
+                if limited.groups.limits and (room := room_in(limited.limits)) < min(weights.room, 1) - 1e-7:
+                    limited.constraints = weights._replace(room=room, room_is_set_by="--group-limits")
+        return limited
+
+    def for_market(self, market: Market) -> "Simulator":
+        """For other assets, on the same costs and timing."""
+        return Simulator(market, self.terms, self.first, self.cash_index, self.outside, self.device)
+
+    @property
+    def has_caps(self) -> bool:
+        return self.terms.max_participation is not None
+
+    @property
+    def has_memory(self) -> bool:
+        """Whether a trade's weights depend on the holdings, even where every asset has a price."""
+        return self.has_caps or self.band is not None or self.max_turnover is not None
+
     def ledger(self, gross_exposure: float, *, may_short: bool) -> Ledger:
-        return Ledger(self.costs, gross_exposure, may_short=may_short, can_ruin=self.can_ruin)
+        demands_shorts = self.limits is not None and self.limits.weights.allow_shorts
+        return Ledger(
+            self.costs, gross_exposure, may_short=may_short or demands_shorts, can_ruin=self.can_ruin
+        )
 
     def rows(self, rows: np.ndarray) -> Tensor:
         return torch.tensor(rows, dtype=torch.int64, device=self.device)
 
-    def replay(self, trade_rows: np.ndarray, plan: np.ndarray) -> Book:
-        """Start in cash, and trade to each row of `plan` at the close of its row in `trade_rows`."""
-        may_short = bool(len(plan) and plan.min() < 0)
-        ledger = self.ledger(np.abs(plan).sum(axis=1).max() if may_short else 1, may_short=may_short)
-        after_trades = self.allowed(shared_tensor(plan, self.device), self.rows(trade_rows))
-        if self.status is not None and len(plan):
-            chosen = (plan != 0).any(axis=0) | (self.constraints is not None)
-            trade_rows, after_trades = self._executed(trade_rows, after_trades, chosen, ledger)
-        bars, assets = len(self.market) - 1 - self.first, len(self.market.assets)
-        every_bar = len(trade_rows) == bars
-        if not every_bar:  # The cash at the start counts as a trade, so that every bar follows one.
-            trade_rows, after_trades = np.append(self.first - 1, trade_rows), pad(after_trades, (0, 0, 1, 0))
-
-        # On a CPU, pieces that fit in the cache are several times quicker than the whole.
-        size = max(_PIECE_VALUES // assets, 16) if self.device.type == "cpu" else bars
-        weights = after_trades if every_bar else after_trades.new_empty(bars, assets)
-        growth, turnover, cost = after_trades.new_empty(3, bars, 1)
-        for start in range(0, bars, size):
-            piece = slice(start, min(start + size, bars))
-            # One bar more at the front supplies the holdings that the piece begins with.
-            lead = min(start, 1)
-            rows = np.arange(piece.start - lead, piece.stop) + self.first
-            if every_bar:
-                period = self.periods.between(self.rows(rows), self.rows(rows + 1))
-                gross, holdings = ledger.drift(weights[piece.start - lead : piece.stop], period)
-                before = holdings[:-1] if lead else _one_later(holdings)
-            else:
-                gross, before, held = self._left_alone(rows, trade_rows, after_trades, ledger)
-                before, weights[piece] = before[lead:], held[lead:]
-            cost[piece], traded = ledger.trade(before, weights[piece])
-            growth[piece], turnover[piece] = gross[lead:], total(traded)
-
-        growth = ledger.after_cost(growth, cost)
-        if self.status is not None:
-            weights = weights * self.status.listed[self.first : -1]
-        if ledger.may_ruin:
-            cost = cost - (1 - cost) * self.costs.borrow_fee * total(weights.clamp(max=0))
-            ruined = _one_later(growth == 0).cumsum(0) > 0
-            growth = growth.masked_fill(ruined, 1)
-            weights, turnover, cost = (part.masked_fill(ruined, 0) for part in (weights, turnover, cost))
-        return Book(growth.squeeze(-1), weights, turnover.squeeze(-1), cost.squeeze(-1))
+    def projection(self, rows: Tensor) -> Projection | None:
+        return self.limits and Projection(self.limits, rows, self._investable_at(rows))
 
     def allowed(self, targets: Tensor, rows: Tensor) -> Tensor:
-        """The targets of trades at these rows, within the constraints."""
-        if self.constraints is None:
-            return targets
-        return apply_constraints(
-            targets, None if self.status is None else self.status.listed[rows], self.constraints
+        """The targets of trades at these rows, within the universe and all limits but that on turnover."""
+        if self.limits is not None:
+            pieces = zip(targets.split(PROJECTED_TOGETHER), rows.split(PROJECTED_TOGETHER), strict=True)
+            limits = self.limits
+            return torch.cat(
+                [Projection(limits, at, self._investable_at(at)).nearest(own) for own, at in pieces]
+            )
+        if self.status is not None and self.market.members is not None:
+            targets = targets * ~self.status.barred.index_select(0, rows)
+        return (
+            targets
+            if self.constraints is None
+            else apply_constraints(targets, self._investable_at(rows), self.constraints)
         )
 
     def frozen(self, rows: np.ndarray) -> np.ndarray:
-        """By row and asset, whether a position could exist and have no price."""
-        return self.periods.can_be_held[rows] & ~self.market.tradable[rows]
+        """By row and asset, whether a position could exist and not be tradable."""
+        quotes = self.quotes
+        return (quotes.listed if quotes.can_be_held is None else quotes.can_be_held)[rows] & ~quotes.tradable[
+            rows
+        ]
 
     def fill_rows(self, trade_rows: np.ndarray, assets: np.ndarray | slice = slice(None)) -> list[np.ndarray]:
-        """For each trade, the rows before the next at which its open orders in these assets could be filled."""
-        fills, market = [trade_rows[:0]] * len(trade_rows), self.market
-        if not market.complete:
-            tradable, ends = market.tradable[:, assets], np.append(trade_rows[1:], len(market) - 1)
-            relistings = np.flatnonzero(market.relisted[:, assets].any(axis=1))
+        """For each trade, the rows before the next at which these assets' prices or membership could lead to another."""
+        fills, quotes, members = [trade_rows[:0]] * len(trade_rows), self.quotes, self.market.members
+        if self.status is not None:
+            tradable, ends = quotes.tradable[:, assets], np.append(trade_rows[1:], len(self.market) - 1)
+            events = (
+                np.zeros(len(tradable), bool)
+                if quotes.relisted is None
+                else quotes.relisted[:, assets].any(axis=1)
+            )
+            if members is not None:
+                events[1:] |= (members[:-1] & ~members[1:])[:, assets].any(axis=1)
+            rows = np.flatnonzero(events)
             for at in np.flatnonzero(ends > trade_rows + 1):
-                fills[at] = fill_rows(tradable, relistings, trade_rows[at], ends[at])
+                fills[at] = fill_rows(tradable, rows, trade_rows[at], ends[at])
         return fills
 
-    def holdings_at(self, rows: np.ndarray, weights: Tensor) -> Tensor:
-        """What a book with these `weights` by bar holds at the closes of `rows`, before any trade."""
-        opens = self.rows(np.maximum(rows - 1, self.first))
-        period = self.periods.between(opens, self.rows(rows))
-        holdings = self.ledger(1, may_short=True).drift(weights[opens - self.first], period)[1]
+    def holdings_at(self, rows: np.ndarray, weights: Tensor, *, to_close: bool = False) -> Tensor:
+        """What a book with these `weights` by bar holds before the trades of `rows`, or at their closes."""
+        starts = self.rows(np.maximum(rows - 1, self.first))
+        period = self.periods.between(starts, self.rows(rows), to_close=to_close)
+        holdings = self.ledger(1, may_short=True).drift(weights[starts - self.first], period)[1]
         return holdings * (self.rows(rows) > self.first).unsqueeze(-1)
 
-    def _left_alone(
-        self, rows: np.ndarray, trade_rows: np.ndarray, after_trades: Tensor, ledger: Ledger
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Each bar's growth, and its weights before and after any trade, from the last trade's weights."""
-        last_trade = np.searchsorted(trade_rows, rows, side="right") - 1
-        traded_on = trade_rows[last_trade]
-        period = self.periods.between(self.rows(traded_on.clip(min=self.first)), self.rows(rows + 1))
-        weights = after_trades.index_select(0, self.rows(last_trade))
-        since_trade, holdings = ledger.drift(weights, period)
-        fresh = torch.tensor((traded_on == rows) | (rows == self.first), device=self.device).unsqueeze(-1)
-        before = _one_later(holdings)
-        return (
-            since_trade / torch.where(fresh, 1, since_trade.roll(1, 0)),
-            before,
-            torch.where(fresh, weights, before),
-        )
-
-    def _executed(
-        self, trade_rows: np.ndarray, targets: Tensor, chosen: np.ndarray, ledger: Ledger
-    ) -> tuple[np.ndarray, Tensor]:
-        """The rows of all trades in the `chosen` assets, late fills among them, and the weights after each."""
-        assert self.status is not None
-        rows = np.sort(np.concatenate([trade_rows, *self.fill_rows(trade_rows, chosen)]))
-        decision = np.searchsorted(trade_rows, rows, side="right") - 1
-        late, at = rows > trade_rows[decision], self.rows(rows)
-        targets, status = targets[self.rows(decision)], self.status.at(at)
-        tradable, listed, _ = status
-        weights = weights_with_nothing_frozen(targets, tradable, hedge=ledger.may_short)
-        orders = left_open(targets, weights, tradable) if late.any() else None
-
-        # A fill, or a trade during a halt, depends on the trade before. The n-th of all such chains go together.
-        follows = late | self.frozen(rows)[:, chosen].any(axis=1)
-        trades = np.arange(len(rows))
-        depth = trades - np.maximum.accumulate(np.where(follows, 0, trades))
-        order = np.argsort(turn := 2 * depth + late, kind="stable")
-        for group in np.split(order, np.flatnonzero(np.diff(turn[order])) + 1)[1:]:
-            now = self.rows(group)
-            _, holdings = ledger.drift(weights[now - 1], self.periods.between(at[now - 1], at[now]))
-            if orders is not None and late[group[0]]:
-                before = OpenOrders(*(part[now - 1] for part in orders))
-                weights[now], after = fill(before, holdings, status.at(now), ledger)
-            else:
-                weights[now] = weights_after_trade(
-                    targets[now], holdings, tradable[now], listed[now], ledger, hedge=ledger.may_short
-                )
-                after = orders and left_open(targets[now], weights[now], tradable[now])
-            for part, new in zip(orders or (), after or (), strict=True):
-                part[now] = new
-        return rows, weights
-
-
-def _one_later(rows: Tensor) -> Tensor:
-    """Each row moved down by one, with zeros first."""
-    return pad(rows[:-1], (0, 0, 1, 0))
+    def _investable_at(self, rows: Tensor) -> Tensor | None:
+        return None if self.status is None else self._investable.index_select(0, rows)

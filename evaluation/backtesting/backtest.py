@@ -3,15 +3,15 @@
 from dataclasses import field
 from typing import Any
 
+from ...agents.plan_checks import gross_allowed, validate_plan
 from ...agents.planning import Planned, make_plan
 from ...core.notes import collected_notes, note
 from ...core.settings import BacktestSettings, settings, takes
 from ...markets.loading import OnPrices
 from ..result import Result
-from .events import events
+from .events import breaches_after_trades, events
 from .fitting import Setup, fit_policies, prepare_backtest
 from .look_ahead import refuse_peeking
-from .plan_checks import gross_allowed, validate_plan
 
 
 @settings
@@ -50,5 +50,7 @@ def run_backtest(setup: Setup) -> Result:
     trials = max([asked.trials, *(run.record.trials for run in setup.runs.values())])
     result = Result(scenario, asked, setup.policies, fitted, planned, setup.in_sample, trials)
     for event in events(scenario, fitted, result.plans, result.books):
+        note(event)
+    for event in breaches_after_trades(result.breaches) if scenario.simulator.limits else ():
         note(event)
     return result

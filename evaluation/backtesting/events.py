@@ -3,14 +3,18 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from ...agents import Plan, Policy
 from ...agents.planning import history_of
 from ...core.errors import some_of
 from ...envs import Scenario
-from ...envs.simulator.simulator import Book
+from ...envs.simulator.replay import Book
 from ...markets import DELISTING_BARS, Market
+from ...markets.universe import membership
 from ..performance import BENCHMARK
+
+_FEW_MEMBERS = 0.005
 
 
 def events(
@@ -20,13 +24,14 @@ def events(
     market, first = scenario.market, scenario.first
     if not (market.complete and scenario.benchmark.market.complete):
         yield from _delistings(scenario, books)
+    yield from _coverage(scenario)
     for label, policy in policies.items():
         targets, trades = plans[label]
-        if not market.complete and not policy.hindsight:
+        if not (market.complete and market.members is None) and not policy.hindsight:
             unlisted = (targets != 0) & ~market.investable[scenario.days]
             if (wanted := (unlisted if trades is None else unlisted[trades]).any(axis=0)).any():
                 yield (
-                    f"{label} wants {some_of(np.array(market.assets)[wanted], 5)} on days when not listed. "
+                    f"{label} wants {some_of(np.array(market.assets)[wanted], 5)} on days when not listed{' or not in the universe' * (market.members is not None)}. "
                     "That share of the book waits in cash."
                 )
         if not targets[0].any() and (idle := _days_in_cash(targets)) > 1:
@@ -38,6 +43,33 @@ def events(
     for label, book in books.items():
         if (ruin := book.growth.cpu().numpy() <= 0).any():
             yield f"{label} lost everything on {market.day(first + 1 + int(ruin.argmax()))}."
+
+
+def breaches_after_trades(breaches: pd.DataFrame) -> Iterator[str]:
+    reasons = {"halt": "a halt", "volume": "too little volume", "other limits": "the other limits"}
+    for label, own in breaches[breaches.cause != "drift"].reset_index().groupby("policy", sort=False):
+        first = min(own.start, key=lambda day: int(day) if day.isdigit() else day)
+        causes = " or ".join(reasons[cause] for cause in own.cause.unique())
+        yield (
+            f"{label} lay outside {some_of(own.limit.unique(), 4)} after {own.start.nunique():,} of its decisions, "
+            f"because of {causes}. The first was on {first}."
+        )
+
+
+def _coverage(scenario: Scenario) -> Iterator[str]:
+    """What the universe and the groups leave out."""
+    market = scenario.market
+    if ungrouped := scenario.simulator.groups.ungrouped:
+        yield f"No group limit covers {some_of(ungrouped, 5)}, for lack of a group."
+    if market.universe is None or market.members is None:
+        return
+    if (never := ~np.isin(market.assets, market.universe.asset)).any():
+        yield f"The universe does not name {some_of(np.array(market.assets)[never], 5)}, so no policy holds them."
+    if market.whole is None:
+        names, days = list(market.universe.asset.unique()), scenario.days
+        wanted = membership(market.universe, market.dates, names)[days].sum()
+        if (share := 1 - market.investable[days].sum() / wanted) > _FEW_MEMBERS:
+            yield f"On average, {share:.0%} of the universe has no prices. If those members failed, the results flatter."
 
 
 def _days_in_cash(targets: np.ndarray) -> int:
@@ -61,7 +93,9 @@ def _delistings(scenario: Scenario, books: Mapping[str, Book]) -> Iterator[str]:
             move = market.prices[back, column] / market.prices[row, column] - 1
             returned.append(f"{asset} on {market.day(back)} ({move:+.0%})")
     if cashed:
-        yield f"Turned to cash at the last price, after {DELISTING_BARS} bars without one: {some_of(cashed)}."
+        payout = scenario.terms.delisting_return
+        haircut = f" ({payout:+.0%} where the data has no delisting return)" if payout else ""
+        yield f"Turned to cash at the last price{haircut}, after {DELISTING_BARS} bars without one: {some_of(cashed)}."
     if returned:
         yield f"The price came back, and the move across the gap was booked: {some_of(returned)}."
 

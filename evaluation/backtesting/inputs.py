@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...agents import Policy, Run
+from ...agents.benchmark import scenario_of
 from ...agents.catalogue import label_policies
+from ...agents.planning import is_neutral
+from ...agents.runs.resuming import require_named_benchmark
 from ...core.compute.devices import pick_device
 from ...core.errors import DataError, SettingError, some_of
 from ...core.notes import note
@@ -40,7 +43,11 @@ def resolve_scenario(
             if own["cash_rate"] == with_full_path(given["cash_rate"])
         )
         given.setdefault("cash_unit", next(units, None))
-    return Scenario.of(market, build(Terms, resolve(given, trained)), pick_device(job.device), job.seed)
+    values, learners = resolve(given, trained), [policy for policy in policies.values() if policy.needs_fit]
+    require_named_benchmark(values.get("benchmark"), given)
+    if learners and all(map(is_neutral, learners)):
+        values.setdefault("benchmark", "cash")
+    return scenario_of(market, build(Terms, values), pick_device(job.device), job.seed)
 
 
 def _resolve_market(data: Data, job: CommonSettings, runs: Mapping[str, Run]) -> Market:

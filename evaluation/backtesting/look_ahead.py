@@ -98,7 +98,7 @@ def _columns_with_foresight(market: Market) -> list[str]:
 
 
 def with_another_future(market: Market, row: int, leaky_columns: Collection[str] = ()) -> Market:
-    """The same market up to `row`. After it, each move is reversed and noisy, and nothing lists or delists.
+    """The same market up to `row`. After it, each move is reversed and noisy, and nothing lists, delists, joins or leaves.
 
     What `leaky_columns` hold on `row` belongs to the future, and changes too.
     """
@@ -123,4 +123,8 @@ def with_another_future(market: Market, row: int, leaky_columns: Collection[str]
 
     columns = {name: changed(name, frame) for name, frame in whole.columns.items()}
     other = replace(whole, close=changed("close", whole.close), columns=columns)
-    return other if market.whole is None else replace(market, whole=other).select(market.assets)
+    other = other if market.whole is None else replace(market, whole=other).select(market.assets)
+    if (spells := market.universe) is None:
+        return other
+    begun = spells[spells.start <= market.dates[row]]
+    return replace(other, universe=begun.assign(end=begun.end.where(begun.end <= market.dates[row])))

@@ -1,33 +1,35 @@
 """`allocate`: what a policy holds after the last close, and the orders to get there."""
 
 from dataclasses import field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
 
 from ...agents import Plan, Policy
+from ...agents.plan_checks import gross_allowed, validate_plan
 from ...agents.planning import history_of, make_plan
 from ...core.compute.devices import fitting_device
 from ...core.compute.parallel import on_cluster
 from ...core.errors import SettingError, some_of
 from ...core.notes import note
-from ...core.settings import AllocateSettings, Window, settings, takes
+from ...core.settings import AllocateSettings, Terms, Window, settings, takes
 from ...envs.scenario import Scenario, choose_window
+from ...envs.simulator.replay import Book
+from ...envs.simulator.simulator import Simulator
 from ...markets import Market, window_rows
 from ...markets.calendar import day_text, scheduled_rows
 from ...markets.future import pad_with_last_bar, with_coming_dates
 from ...markets.loading import OnPrices
 from ..backtesting.inputs import resolve_policies, resolve_scenario
 from ..backtesting.look_ahead import refuse_peeking
-from ..backtesting.plan_checks import gross_allowed, validate_plan
 from ..backtesting.training_days import last_seen
 from ..backtesting.unused_settings import refuse_idle_cluster
 from ..backtesting.walk_forward import fit_before
 from .allocation import Allocation
 from .holdings import Holdings, read_holdings
-from .sizing import orders_for
+from .sizing import Desk
 
 
 @settings
@@ -59,7 +61,8 @@ def allocate(job: _Allocate) -> Allocation:
     holdings = _holdings(job, market)
 
     # A scenario decides only where a trade and a return can follow.
-    whole = replace(whole, market=pad_with_last_bar(market, terms.lag + 1))
+    coming = with_coming_dates(whole.market.dates, terms.lag + 1)[today + 1 :]
+    whole = replace(whole, market=pad_with_last_bar(market, terms.lag + 1, coming))
     first = _entry(label, policy, whole, today, Window(start=job.start))
     fit_until = today if job.start is None else first
     entry = today if job.now else fit_until if policy.needs_fit else first
@@ -77,30 +80,97 @@ def allocate(job: _Allocate) -> Allocation:
     plan = validate_plan(
         label, make_plan(policy, scenario).plan, scenario, gross_allowed(policy, job.max_gross)
     )
-    targets, drifted, decided_on = _standing(plan, scenario, today)
+    standing = _standing(plan, scenario, today)
+    decided_on = standing.day
     if holdings and entry != first and not job.now:
         # An agent that was just fitted enters today, but an account that is running keeps to its schedule.
-        decided_on = int(scheduled_rows(market.dates, first, today + 1, terms.rebalance)[-1])
-    held, fresh = drifted if holdings is None else holdings.weights, decided_on == today
-    if fresh:  # Under a lag, the orders are for a close whose prices are not known yet.
-        trading = (market.investable if terms.lag else market.tradable)[-1]
-        _note_unpriced(market, ~trading & ((targets != 0) | (holdings is not None and held != 0)))
+        decided_on = int(scheduled_rows(whole.market.dates, first, today + 1, whole.schedule)[-1])
+    if decided_on == today:
+        weights, due, orders = _new_orders(standing, holdings, scenario, today, job.fractional)
     else:
-        trading = _open_orders(market, decided_on + terms.lag, targets, held)
-    weights = targets * market.investable[-1] if fresh or holdings else drifted
-    orders = holdings and orders_for(
-        holdings, weights, trading, scenario.simulator, market, fractional=job.fractional, hedge=fresh
-    )
+        weights, due, orders = _later_orders(
+            standing._replace(day=decided_on), holdings, scenario, today, job.fractional
+        )
     return Allocation(
         label,
         pd.Series(weights, pd.Index(market.assets, name="asset"), name="weight"),
         market.day(-1),
-        fresh or bool(trading.any()),
-        _next_decision(market, first, terms.rebalance),
-        terms.lag if fresh or not trading.any() else 0,
+        due,
+        _next_decision(market, first, whole.schedule),
+        terms.lag if decided_on == today or not due else 0,
         orders,
         holdings and holdings.wealth,
+        terms.trade_at,
     )
+
+
+class _Standing(NamedTuple):
+    """A policy's last decision, and what the backtest has made of it by today."""
+
+    day: int
+    wanted: np.ndarray
+    """The policy's own targets."""
+    targets: np.ndarray
+    """Those within the limits."""
+    before: np.ndarray
+    after: np.ndarray
+    """The weights before and after the latest trade, or today's."""
+    wealth: float
+    """As a multiple of the capital."""
+    trading: np.ndarray
+    """The assets in which the backtest trades there."""
+
+
+_Outcome = tuple[np.ndarray, bool, pd.DataFrame | None]
+
+
+def _new_orders(
+    standing: _Standing, holdings: Holdings | None, scenario: Scenario, today: int, fractional: bool
+) -> _Outcome:
+    market, terms = scenario.market, scenario.terms
+    held = standing.before if holdings is None else holdings.weights
+    desk = Desk(scenario.simulator, today + terms.lag, held, _size(holdings, standing, terms))
+    targets, moves = desk.goal(standing.wanted)
+    # Under a lag or at the open, the orders are for prices that are not known yet.
+    trading = (market.listed if terms.lag or terms.trade_at == "open" else market.tradable)[today]
+    _note_unpriced(market.until(today), ~trading & ((targets != 0) | (holdings is not None and held != 0)))
+    weights = targets * market.investable[today]
+    orders = holdings and desk.orders(
+        holdings, weights, trading & moves, today, fractional=fractional, hedge=True
+    )
+    return weights, bool(moves.any()), orders
+
+
+def _later_orders(
+    standing: _Standing, holdings: Holdings | None, scenario: Scenario, today: int, fractional: bool
+) -> _Outcome:
+    market, simulator = scenario.market.until(today), scenario.simulator
+    held = standing.after if holdings is None else holdings.weights
+    trading = _open_orders(market, standing.day + scenario.terms.lag, standing.targets, held)
+    if market.members is not None:
+        trading = trading | (
+            ~market.members[-1]
+            & market.tradable[-1]
+            & (standing.before if holdings is None else held).astype(bool)
+        )
+    if simulator.has_caps and standing.day + scenario.terms.lag < today:
+        trading = trading | standing.trading
+    if holdings is None:
+        return standing.after, bool(trading.any()), None
+    weights = standing.targets * market.investable[-1]
+    desk = Desk(simulator, today, held, _size(holdings, standing, scenario.terms))
+    return (
+        weights,
+        bool(trading.any()),
+        desk.orders(holdings, weights, trading, today, fractional=fractional, hedge=False),
+    )
+
+
+def _size(holdings: Holdings | None, standing: _Standing, terms: Terms) -> float:
+    """The book as a multiple of the capital. An account whose worth is not given has just that."""
+    if holdings is None:
+        return standing.wealth
+    return holdings.wealth / terms.capital if terms.capital and holdings.wealth != 1 else 1.0
 
 
 def _holdings(job: AllocateSettings, market: Market) -> Holdings | None:
@@ -128,23 +198,38 @@ def _entry(label: str, policy: Policy, whole: Scenario, today: int, asked: Windo
     return choose_window(whole, asked, history, used=min(used, today) if comparable else -1).first
 
 
-def _standing(plan: Plan, scenario: Scenario, today: int) -> tuple[np.ndarray, np.ndarray, int]:
-    """The last decision's targets, the weights that they have become, and its row."""
-    simulator = scenario.simulator
+def _standing(plan: Plan, scenario: Scenario, today: int) -> _Standing:
+    simulator, cash = scenario.simulator, np.zeros(len(scenario.market.assets))
     trades = np.ones(len(scenario.days), bool) if plan.trades is None else plan.trades
     if not trades.any():
-        cash = np.zeros(len(scenario.market.assets))
-        return cash, cash, today + 1
+        return _Standing(today + 1, cash, cash, cash, cash, 1, cash != 0)
     last = np.flatnonzero(trades)[-1:]
     rows, day = simulator.rows(scenario.days[last] + scenario.terms.lag), int(scenario.days[last[0]])
-    targets = (
-        simulator.allowed(torch.tensor(plan.targets[last], device=scenario.device), rows)[0].cpu().numpy()
-    )
+    wanted = plan.targets[last]
+    targets = simulator.allowed(torch.tensor(wanted, device=scenario.device), rows)[0].cpu().numpy()
     # That the backtest was once ruined says nothing of the user's account.
-    for replayed in (trades, np.arange(len(trades)) == last) if day < today else ():
+    for replayed in (trades, np.arange(len(trades)) == last) if day < today or simulator.has_memory else ():
         if (book := scenario.replay(plan.targets, replayed)).growth.all():
-            return targets, book.weights[-1].cpu().numpy(), day
-    return targets, targets, day
+            row = max(today, int(rows[0]))
+            bar, held = row - scenario.first, book.weights.cpu().numpy()
+            before = (
+                simulator.holdings_at(np.array([row]), book.weights)[0].cpu().numpy()
+                * simulator.quotes.listed[row]
+            )
+            moved = np.abs(held[bar] * float(1 - book.cost[bar] + book.borrowing[bar]) - before) > 1e-9
+            if simulator.max_turnover is not None and day < today:
+                targets = _goal_then(simulator, book, int(rows[0]), wanted[0])
+            wealth = float(book.growth_between_trades[:bar].prod())
+            return _Standing(day, wanted[0], targets, before, held[-1], wealth, moved)
+    return _Standing(day, wanted[0], targets, cash, targets, 1, cash != 0)
+
+
+def _goal_then(simulator: Simulator, book: Book, row: int, wanted: np.ndarray) -> np.ndarray:
+    """As far towards its targets as the limit on turnover let the backtest go."""
+    held = simulator.holdings_at(np.array([row]), book.weights)[0].cpu().numpy()
+    return Desk(simulator, row, held, float(book.growth_between_trades[: row - simulator.first].prod())).goal(
+        wanted
+    )[0]
 
 
 def _open_orders(market: Market, traded_on: int, targets: np.ndarray, held: np.ndarray) -> np.ndarray:
@@ -165,7 +250,9 @@ def _note_unpriced(market: Market, unpriced: np.ndarray) -> None:
         )
 
 
-def _next_decision(market: Market, first: int, schedule: str | int) -> str:
+def _next_decision(market: Market, first: int, schedule: str | int | pd.Index) -> str | None:
+    if isinstance(schedule, pd.Index):
+        return next(map(day_text, schedule[schedule > market.dates[-1]]), None)
     bars = 1
     while True:
         dates = with_coming_dates(market.dates, bars)

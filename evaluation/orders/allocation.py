@@ -31,15 +31,16 @@ class Allocation:
     date: str
     """The data's last."""
     due: bool
-    """Whether the policy trades on that close: by a new decision, or to fill orders that were left open."""
-    next_rebalance: str
-    """The schedule's next decision after `date`. Holidays are not known."""
+    """Whether the policy trades on that close: by a new decision beyond any band, or to fill open orders."""
+    next_rebalance: str | None
+    """The schedule's next decision after `date`, if it has one. Holidays are not known."""
     lag: int
     orders: pd.DataFrame | None = None
     """Given holdings, by asset: the weights `held`, `target` and `after`; the `value` to buy and its `cost`;
     and with quotes, `shares` and `price`. If nothing is `due`, all orders are zero."""
     wealth: float | None = None
     """Before the orders. It is 1 where only weights were given."""
+    trade_at: str = "close"
 
     @property
     def cost(self) -> float | None:

@@ -37,6 +37,8 @@ def chart_data(result: Performance, verdict: Verdict) -> dict[str, Any]:
             own["weights"] = _weights(result.weights[label], weight_edges)
         if label != BENCHMARK:
             own["costLine"] = _short(verdict.cost_lines.loc[label].to_numpy(), 6)
+        if label in verdict.capacity:
+            own["capacity"] = _short(verdict.capacity[label])
     cost = result.scenario.terms.cost_bps
     return {
         "days": _days(result, closes),
@@ -44,6 +46,8 @@ def chart_data(result: Performance, verdict: Verdict) -> dict[str, Any]:
         "turnoverDays": _days(result, turnover_edges[1:]),
         "dated": isinstance(returns.index, pd.DatetimeIndex),
         "cost": cost if isinstance(cost, float) else None,
+        "capital": result.scenario.terms.capital,
+        "capitals": verdict.capacity.index.tolist(),
         "policies": policies,
         "seeds": {
             label: _short(seeds.sharpe) for label, seeds in result.seeds.groupby(level="policy", sort=False)

@@ -4,7 +4,13 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+
+from ...core.quoting import money
 from ..performance import Performance
+
+_MOST_LIMITS = 12
 
 
 class Column(NamedTuple):
@@ -16,7 +22,9 @@ class Column(NamedTuple):
     def text(self, value: float) -> str:
         if value == math.inf and self.endless:
             return self.endless
-        return "-" if math.isnan(value) else format(value, self.form)
+        return (
+            "-" if math.isnan(value) else money(value) if self.form == "money" else format(value, self.form)
+        )
 
 
 OWN = {
@@ -46,6 +54,21 @@ LUCK = {
     "break_even_bps": Column("Break-even", ",.1f", "Cost in basis points at which the lead is zero", "never"),
     "delayed_lead": Column("Delayed", "+z.2%", "The lead when traded a bar later"),
 }
+CAPACITY = {"capacity": Column("Capacity", "money", "Starting capital at which the lead is zero", "beyond")}
+BOOK = {
+    "gross_exposure": Column("Gross", "z.2f", "Mean of long plus short positions, as a multiple of wealth"),
+    "net_exposure": Column("Net", "z.2f", "Mean of long less short positions"),
+    "linear_costs": Column("Linear", "z.2%", "A year's costs in proportion to the amounts traded"),
+    "impact_costs": Column("Impact", "z.2%", "A year's market impact"),
+    "trade_fees": Column("Fees", "z.2%", "A year's fees per trade"),
+    "borrow_fees": Column("Borrow", "z.2%", "A year's fees on short positions"),
+}
+LIMITS = {
+    "bound": Column("Bound", ".0%", "Share of the decisions that it changed or held back"),
+    "trades_outside": Column("Trades outside", ",.0f", "Decisions whose trade left the book outside it"),
+    "bars_outside": Column("Bars outside", ",.0f", "Bars that the book began outside it, also by drift"),
+    "worst": Column("Worst", "z.2%", "Furthest that the book lay outside it"),
+}
 FACTORS = {
     "alpha": Column("Alpha", "+z.1%", "A year's return that the factors do not explain"),
     "alpha_t": Column("t", "z.2f", "Alpha over its standard error"),
@@ -70,6 +93,23 @@ def mark(row: Mapping[Any, Any]) -> str:
     return "hindsight" if row["hindsight"] else "in-sample" if row["in_sample"] else ""
 
 
+def luck_columns(table: pd.DataFrame) -> dict[str, Column]:
+    return LUCK | (CAPACITY if "capacity" in table else {})
+
+
+def book_columns(metrics: pd.DataFrame) -> dict[str, Column]:
+    """Exposures and costs by kind, if they say more than the other tables."""
+    others = metrics[["impact_costs", "trade_fees", "borrow_fees"]].to_numpy()
+    return BOOK if others.any() or (metrics.gross_exposure > metrics.net_exposure + 1e-9).any() else {}
+
+
+def shown_limits(limits: pd.DataFrame) -> pd.DataFrame:
+    """For each policy, those that it lay outside or met most. A sector study may have hundreds."""
+    order = np.lexsort((-limits.bound, -limits.bars_outside, -limits.trades_outside))
+    ranks = limits.iloc[order].groupby(level="policy").cumcount().reindex(limits.index)
+    return limits[ranks < _MOST_LIMITS]
+
+
 def describe_window(result: Performance) -> str:
     market = result.scenario.market
     days = f"{market.day(result.scenario.first + 1)} to {market.day(-1)}"
@@ -82,15 +122,30 @@ def describe_terms(result: Performance) -> str:
     cash_a_year = (1 + result.cash_returns).prod() ** (scenario.periods_per_year / len(result.returns)) - 1
     parts = [
         f"benchmark {scenario.benchmark.name}",
-        f"costs {terms.cost_bps:g} bp" if isinstance(terms.cost_bps, float) else "costs by asset",
-        f"rebalanced {terms.rebalance}"
+        f"costs {terms.cost_bps:g} bp"
+        if isinstance(terms.cost_bps, float)
+        else f"costs by {'date and ' * ('cost_bps' in terms.tables)}asset",
+        "rebalanced on given dates"
+        if "rebalance" in terms.tables
+        else f"rebalanced {'at ' * terms.rebalance.endswith('-end')}{terms.rebalance}"
         if isinstance(terms.rebalance, str)
         else f"every {terms.rebalance} bars",
         f"lag {terms.lag}",
         f"cash {cash_a_year:.2%}" + (f" ({cash})" if isinstance(cash, str) else ""),
     ]
-    if terms.borrow_fee:
-        parts.append(f"borrow fee {terms.borrow_fee:.2%}")
-    if scenario.simulator.constraints is not None:
-        parts.append("with weight limits")
-    return ", ".join(parts)
+    optional = [
+        (terms.trade_at == "open", "traded at the open"),
+        (terms.borrow_fee, "borrow fee {:.2%}"),
+        (terms.capital and money(terms.capital), "capital {}"),
+        (terms.impact, "impact {:g}"),
+        (terms.fee_per_trade, "fee per trade {:g}"),
+        (terms.max_participation, "at most {:.3g} of volume"),
+        (terms.band, "band {:.3g}"),
+        (terms.max_turnover, "turnover at most {:.3g}"),
+        (terms.max_tracking_error, "tracking error at most {:.2%}"),
+        (terms.min_weight is not None or terms.max_weight is not None, "with weight limits"),
+        (terms.group_limits, "with group limits"),
+        (terms.universe, "point-in-time universe"),
+        (terms.delisting_return, "delisting return {:.0%}"),
+    ]
+    return ", ".join([*parts, *(text.format(value) for value, text in optional if value)])

@@ -75,6 +75,15 @@ function drawComparisons() {
     { tickformat: "+~%", hoverformat: "+.2%" },
     { backdrop: false, shapes: data.cost === null ? [] : [upright(data.cost)] },
   );
+  if (!data.capitals.length) return;
+  compare(
+    "capacity",
+    data.capitals,
+    (own) => own.capacity ?? data.capitals.map(() => 0),
+    { type: "log", dtick: 1, exponentformat: "B" },
+    { tickformat: "+~%", hoverformat: "+.2%" },
+    { backdrop: false, shapes: [upright(data.capital)] },
+  );
 }
 
 function addChip(label) {

@@ -11,7 +11,18 @@ from ..performance import BENCHMARK, Performance
 from ..statistics.newey_west import LAGS
 from ..statistics.verdict import Verdict
 from .charts import chart_data
-from .display import FACTORS, LUCK, OWN, RELATIVE, describe_terms, describe_window, mark
+from .display import (
+    FACTORS,
+    LIMITS,
+    OWN,
+    RELATIVE,
+    book_columns,
+    describe_terms,
+    describe_window,
+    luck_columns,
+    mark,
+    shown_limits,
+)
 from .provenance import config_text, describe_software
 
 _TEMPLATES = jinja2.Environment(
@@ -37,7 +48,10 @@ def render(
         source=result.scenario.market.source,
         rows=rows,
         holders=[row["label"] for row in rows if row["label"] in result.books],
-        luck=LUCK,
+        luck=luck_columns(verdict.table),
+        book=book_columns(result.metrics),
+        limits=shown_limits(result.limits).reset_index().to_dict("records"),
+        limit_columns=LIMITS,
         figures=OWN | RELATIVE,
         years=_years(result),
         regressions=regressions,

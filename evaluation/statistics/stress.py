@@ -1,17 +1,21 @@
-"""Sensitivity to transaction costs and execution delay, by replaying the policies and the benchmark."""
+"""Sensitivity to transaction costs, capital and execution delay, by replaying the policies and the benchmark."""
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
 from ...core.settings.shared import DEFAULT_COST_BPS
 from ...core.settings.units import Stated
 from ...envs import Scenario
-from ...envs.simulator.simulator import Book
+from ...envs.simulator.replay import Book
 from ..metrics import log_growth, performance
 from ..performance import Performance
 
 # Up to here every portfolio that the simulator accepts can pay for its trades.
 _MOST_REPLAYED_BPS = 400
+_SIZES = (0.001, 0.01, 0.03, 0.1, 0.3, 1, 2, 5, 10, 20, 50, 100, 300, 1000)
+"""Multiples of the capital."""
+_NO_LEAD = 1e-9
 
 
 def cost_lines(result: Performance) -> pd.DataFrame:
@@ -22,7 +26,7 @@ def cost_lines(result: Performance) -> pd.DataFrame:
     scenario, cost = result.scenario, result.scenario.terms.cost_bps
     # A second point on the line. The backtest is one, if it has a single rate.
     bps = cost if isinstance(cost, float) and cost >= 1 else DEFAULT_COST_BPS
-    free, paid, rows = scenario.on_terms(cost_bps=0.0), scenario.on_terms(cost_bps=bps), []
+    free, paid, rows = scenario.repriced(cost_bps=0.0), scenario.repriced(cost_bps=bps), []
     for label, plan in result.plans.items():
         lead = _lead(free.replay(*plan), free)
         after_costs = _lead(result.books[label], scenario) if bps == cost else _lead(paid.replay(*plan), paid)
@@ -36,7 +40,7 @@ def break_even_bps(result: Performance, label: str, lead: float, free: float, pe
         return np.inf if lead > 0 else 0.0
     cost = max(free / per_bp, 0.0)
     if 0 < cost <= _MOST_REPLAYED_BPS:
-        scenario = result.scenario.on_terms(cost_bps=Stated(cost))
+        scenario = result.scenario.repriced(cost_bps=Stated(cost))
         cost += _lead(scenario.replay(*result.plans[label]), scenario) / per_bp
     return cost
 
@@ -47,7 +51,7 @@ def delayed_performance(result: Performance) -> pd.DataFrame:
     lag = scenario.terms.lag + 1
     if scenario.days[0] + lag >= scenario.last:
         return _table([(np.nan, np.nan)] * len(result.plans), result, columns)
-    later, rows = scenario.on_terms(lag=lag), []
+    later, rows = scenario.repriced(lag=lag), []
     kept = len(later.days)
     for targets, trades in result.plans.values():
         book = later.replay(targets[:kept], None if trades is None else trades[:kept])
@@ -56,8 +60,40 @@ def delayed_performance(result: Performance) -> pd.DataFrame:
     return _table(rows, result, columns)
 
 
-def _lead(book: Book, scenario: Scenario) -> float:
-    ours, theirs = (log_growth(side.growth.cpu().numpy() - 1) for side in (book, scenario.benchmark))
+def capacity_curves(result: Performance) -> pd.DataFrame:
+    """Each policy's lead by starting capital, if there is market impact. The benchmark has the same capital."""
+    scenario, capital = result.scenario, result.scenario.terms.capital
+    if not (scenario.terms.impact and capital and result.plans):
+        return pd.DataFrame()
+    theirs = scenario.benchmark.growth_at(_SIZES)
+    leads = {
+        label: [
+            _lead(book, scenario, own)
+            for book, own in zip(scenario.replay_at(_SIZES, *plan), theirs, strict=True)
+        ]
+        for label, plan in result.plans.items()
+    }
+    return pd.DataFrame(leads, pd.Index(capital * np.array(_SIZES), name="capital"))
+
+
+def capacity(curve: pd.Series) -> float:
+    """The capital at which a lead is gone: 0 if there is none even when small, infinite if the curve never gets there."""
+    leads, roots, given = curve.to_numpy(), np.sqrt(curve.index.to_numpy()), _SIZES.index(1)
+    ahead = leads > _NO_LEAD
+    if not ahead[: given + 1].any():
+        return 0.0
+    last = int(np.flatnonzero(ahead[: given + 1])[-1])
+    if ahead[last:].all():
+        return np.inf
+    gone = last + int(ahead[last:].argmin())
+    # Impact per unit traded grows with the root of the capital.
+    share = leads[gone - 1] / (leads[gone - 1] - leads[gone])
+    return float((roots[gone - 1] + share * (roots[gone] - roots[gone - 1])) ** 2)
+
+
+def _lead(book: Book, scenario: Scenario, benchmark: Tensor | None = None) -> float:
+    sides = book.growth, scenario.benchmark.growth if benchmark is None else benchmark
+    ours, theirs = (log_growth(growth.cpu().numpy() - 1) for growth in sides)
     return float((ours - theirs).mean()) * scenario.periods_per_year
 
 

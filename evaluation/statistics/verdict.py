@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...agents.rl.agent import Agent
+from ...core.quoting import money
 from ...envs.simulator.benchmarks import equal_weights
 from ..metrics import log_growth
 from ..performance import BENCHMARK, Performance
@@ -17,7 +18,7 @@ from .significance import (
     expected_max_sharpe,
     probabilistic_sharpe,
 )
-from .stress import break_even_bps, cost_lines, delayed_performance
+from .stress import break_even_bps, capacity, capacity_curves, cost_lines, delayed_performance
 
 _STATIC_TURNOVER = 0.02
 _YEARS_TO_SEE_CRASHES = 10
@@ -40,6 +41,8 @@ class Verdict:
     """Trials counted in the deflated Sharpe ratio: the policies, their seeds, and earlier trials."""
     cost_lines: pd.DataFrame
     """Each policy's lead when trading is `free`, and what it loses `per_bp` of cost."""
+    capacity: pd.DataFrame
+    """With market impact, each policy's lead by starting capital. Else it is empty."""
 
     def __repr__(self) -> str:
         return "\n".join([self.sentence, *self.cautions])
@@ -81,10 +84,14 @@ def judge(result: Performance) -> Verdict:
         for label, lead, own in zip(labels, table.lead, leads.T, strict=True)
     ]
     table = table.join(delayed_performance(result))
+    if not (curves := capacity_curves(result)).empty:
+        table["capacity"] = [capacity(curves[label]) for label in labels]
     table["static"] = [_is_static(result, label) for label in labels]
 
     winners = list(table[(table.p_value <= LEVEL) & (table.lead > 0)].lead.sort_values(ascending=False).index)
     sentence, cautions = _sentence(table, winners, len(leads)), _cautions(table, winners, earlier)
+    if not curves.empty and (leader := _leader(table, winners)):
+        cautions.append(_capacity_sentence(leader, table.capacity[leader], curves.index[-1]))
     if winners and (years := len(leads) / periods) < _YEARS_TO_SEE_CRASHES:
         cautions.append(
             f"A test sees only what happened. A crash that comes once in {max(round(2 * years), 2)} years would more "
@@ -92,7 +99,7 @@ def judge(result: Performance) -> Verdict:
         )
     table = table.reindex(metrics.index).assign(static=lambda rows: rows.static.eq(True))
     table.loc[BENCHMARK, ["lead", "deflated_sharpe"]] = [0.0, deflated[BENCHMARK]]
-    return Verdict(sentence, cautions, winners, table, len(sharpes) + earlier, lines)
+    return Verdict(sentence, cautions, winners, table, len(sharpes) + earlier, lines, curves)
 
 
 def _is_static(result: Performance, label: str) -> bool:
@@ -128,6 +135,20 @@ def _sentence(table: pd.DataFrame, winners: list[str], bars: int) -> str:
         return "Nothing beat the benchmark: no policy that was tested ended ahead of it."
     nearest = str(ahead.sort_values(["p_value", "lead"], ascending=[True, False]).index[0])
     return f"Nothing beat the benchmark with confidence: the lead of {figures(nearest)} may be luck."
+
+
+def _leader(table: pd.DataFrame, winners: list[str]) -> str | None:
+    """The first winner, or else the tested policy with the largest lead at any capital."""
+    ahead = table[table.p_value.notna() & (table.capacity > 0)].sort_values("lead", ascending=False)
+    return next(iter([*winners, *ahead.index]), None)
+
+
+def _capacity_sentence(label: str, capital: float, most_tried: float) -> str:
+    if capital == np.inf:
+        return f"With the same decisions, {label} keeps a lead up to a capital of {money(most_tried)}, the most tried."
+    return (
+        f"With the same decisions, market impact ends the lead of {label} at a capital of {money(capital)}."
+    )
 
 
 def _cautions(table: pd.DataFrame, winners: list[str], earlier: int) -> list[str]:

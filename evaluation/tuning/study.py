@@ -7,6 +7,7 @@ from typing import Any
 
 from ...core.errors import RunError
 from ...core.notes import note
+from ...core.settings import Terms, values_of
 from ...core.settings.units import format_1_cash_unit
 from ...core.storage.files import write_text
 from ...core.storage.manifests import Manifest, digest_of
@@ -56,6 +57,7 @@ def open_study(folder: Path, definition: dict[str, Any], market: Market) -> dict
 def _refuse_changes(folder: Path, saved: dict[str, Any], definition: dict[str, Any], market: Market) -> None:
     saved = saved | {"format": FORMAT, "prices": market.has_digest(saved["prices"]) and market.digest}
     saved.setdefault("cash_unit", format_1_cash_unit(definition["cash_unit"]))
+    saved = values_of(Terms()) | saved  # It ran without the terms that came later.
     for name in [name for name, value in definition.items() if saved[name] != value]:
         raise RunError(
             f"The study in {folder} differs in its {name}. Only --trials can change when it resumes. "

@@ -11,7 +11,8 @@ import pandas as pd
 
 from ...agents import Policy, make_policy
 from ...agents.adapters import Adapter
-from ...agents.planning import history_of
+from ...agents.benchmark import scenario_of
+from ...agents.planning import history_of, is_neutral
 from ...agents.weight_table import WeightTable
 from ...core.compute.devices import fitting_device, pick_device
 from ...core.compute.parallel import on_cluster, run_each
@@ -34,7 +35,7 @@ from ...core.settings import (
 )
 from ...core.settings.units import as_toml
 from ...core.storage.files import locked_folder
-from ...envs.scenario import Scenario, choose_window
+from ...envs.scenario import choose_window, terms_for
 from ...markets import Market
 from ...markets.loading import OnPrices, read_market
 from ..backtesting.fitting import Setup
@@ -89,11 +90,12 @@ def tune(job: _Tune) -> Tuning:
 
 def _tune(job: _Tune, folder: Path | None) -> Tuning:
     optional_package("optuna", "tune needs Optuna")
-    space, device, terms = read_space(job.space), fitting_device(job.device, job.cluster), job.part(Terms)
+    space, device = read_space(job.space), fitting_device(job.device, job.cluster)
     extremes, market = _extremes(job.policy, space), read_market(job.market, job.assets, job.part(Reading))
+    terms = terms_for(job, neutral=all(map(is_neutral, extremes)))
     # The test period does not depend on the search, and no trial can reach it.
     before_test = choose_window(
-        Scenario.of(market, terms, pick_device("cpu"), job.seed), Window(end=job.end), keep_back=True
+        scenario_of(market, terms, pick_device("cpu"), job.seed), Window(end=job.end), keep_back=True
     )
     history = max(history_of(one, market) for one in extremes)
     # Validating reads the files that the terms name, for the workers.

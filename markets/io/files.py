@@ -23,7 +23,8 @@ PARQUET = (".parquet", ".pq")
 EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 TEXT = (".csv", ".tsv", ".txt", ".tab", ".gz", ".zip", ".bz2", ".xz")
 
-Source = pd.DataFrame | str | os.PathLike[str]
+Source = pd.DataFrame | bytes | str | os.PathLike[str]
+"""Bytes are the text of a table, in UTF-8."""
 
 MOST_BYTES = 2 * 10**9
 MOST_SHEET_CELLS = 20 * 10**6
@@ -34,6 +35,8 @@ def read_table(source: Source, reading: Reading, **form: bool) -> Table:
     """The table in a DataFrame or a text, Excel or Parquet file. `form` is as for `text.table_in`."""
     if isinstance(source, pd.DataFrame):
         return Table.of(source, reading)
+    if isinstance(source, bytes):
+        return table_in(source, reading, "The table", **form)
     if not (path := Path(source).expanduser()).is_file():
         raise DataError(f"There is no file {path}.")
     with reading_from(path):
@@ -57,7 +60,7 @@ def side_table(source: Source, **form: bool) -> Iterator[Table]:
     """A table beside the prices. The options for reading are not for it, so its refusals name none."""
     try:
         table = read_table(source, Reading(), **form)
-        with nullcontext() if isinstance(source, pd.DataFrame) else reading_from(Path(source)):
+        with nullcontext() if isinstance(source, pd.DataFrame | bytes) else reading_from(Path(source)):
             yield table
     except UnsettledError as error:
         advice = "Save it in UTF-8 under plain headers, with dates as 2019-12-31 and numbers as 1234.50."

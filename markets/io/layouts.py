@@ -44,6 +44,8 @@ class Part:
     """The last ticker of each permanent id."""
     has_vendors_returns: bool = False
     """Whether any returns come from a database such as CRSP, and not from the prices beside them."""
+    paid_out: set[str] = field(default_factory=set)
+    """The assets that have a delisting return."""
 
 
 def to_parts(table: Table, name: str = "asset") -> list[Part]:

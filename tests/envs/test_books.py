@@ -10,7 +10,7 @@ from share_count import count_shares
 
 from foliogym.core import SettingError
 from foliogym.core.settings import Terms
-from foliogym.envs.simulator.costs import read_costs
+from foliogym.envs import Scenario
 from foliogym.evaluation import backtest
 from foliogym.markets import load_market
 
@@ -208,13 +208,15 @@ def test_a_neutral_book_stays_neutral_through_a_halt_with_costs():
 def test_settling_in_pieces_changes_nothing(ragged_market, terms, monkeypatch):
     policies = ["random", "hold", "fixed:A0=1,A2=-0.5"]
     whole = backtest(ragged_market, policies, **terms)
-    monkeypatch.setattr("foliogym.envs.simulator.simulator._PIECE_VALUES", 1)
+    monkeypatch.setattr("foliogym.envs.simulator.replay._PIECE_VALUES", 1)
     pd.testing.assert_frame_equal(
         backtest(ragged_market, policies, **terms).metrics, whole.metrics, atol=1e-12, rtol=0
     )
 
 
 def test_the_costs_of_orders_add_up_to_what_the_ledger_charges(market):
-    costs = read_costs(Terms(cost_bps={"A0": 100, "*": 10}), market, 0, torch.device("cpu"))
+    costs = Scenario.of(
+        market, Terms(cost_bps={"A0": 100, "*": 10}), torch.device("cpu")
+    ).simulator.costs.constant
     traded = torch.tensor([0.5, 0.25, 0, 0, 0.1], dtype=torch.float64)
     assert float(costs.total(traded)) == pytest.approx(0.005 + 0.00035) == float(costs.by_asset(traded).sum())

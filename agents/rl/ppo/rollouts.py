@@ -62,7 +62,7 @@ class Collector:
         self._row = torch.zeros(1, dtype=torch.int64, device=env.device)
         self._unfinished = torch.zeros(2, env.num_envs, device=env.device)
         # A plug-in may keep its state where a replayed recording would not update it.
-        self._step = Graphed(env.device, enabled=env.reward.built_in)
+        self._step = Graphed(env.device, enabled=env.can_be_recorded)
 
     @torch.no_grad()
     def begin(self) -> None:

@@ -10,6 +10,7 @@ from torch import Tensor
 from ....envs import BatchedEnv, Scenario
 from ....envs.interface import Interface
 from ....envs.lanes import State
+from ....envs.step import Step
 from .committee import Committee
 from .days import Days
 
@@ -77,15 +78,18 @@ class StretchEnv(BatchedEnv):
         if warmth < 1:
             step.portfolio_return = step.portfolio_return + (1 - warmth) * step.cost
         if not self.steps_left:
-            step.portfolio_return = step.portfolio_return - warmth * self._owed(actions, step.weights, before)
+            step.portfolio_return = step.portfolio_return - warmth * self._owed(actions, step, before)
         if self.committee.is_risk_model:  # Or a few crashes would be all that it learns from.
             return self.reward(step) * self.days.calm.index_select(0, before.decision)
         return self.reward(step)
 
-    def _owed(self, actions: Tensor, weights: Tensor, state: State) -> Tensor:
+    def _owed(self, actions: Tensor, step: Step, state: State) -> Tensor:
         """The cost of the trades that a lane has put off, beyond its group's. Else delay would pay at a stretch's end."""
-        actions, weights = (part.unflatten(0, (-1, self.group_size)) for part in (actions, weights))
+        actions, weights = (part.unflatten(0, (-1, self.group_size)) for part in (actions, step.weights))
         usual = actions.detach().mean(1), weights.detach().mean(1)
         nearness = self.days.allocator.nearness_to_sale(*usual, state.decision[:: self.group_size])
         excess = weights.abs() - weights.detach().abs().mean(1, keepdim=True)
-        return self.lanes.ledger.costs.total(2 * nearness.unsqueeze(1) * excess).flatten()
+        put_off, costs = (2 * nearness.unsqueeze(1) * excess).flatten(0, 1), self.lanes.trading_costs(state)
+        if costs.only_rates is not None:
+            return costs.total(put_off).flatten()
+        return (put_off * costs.per_unit(step.trades.detach())).sum(-1)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ...agents import Plan, Policy
-from ...core.errors import PluginError, some_of
-from ...core.notes import note
-from ...core.settings.shared import MOST_GROSS_EXPOSURE, USUAL_GROSS_EXPOSURE
-from ...envs import Scenario
+from ..core.errors import PluginError, some_of
+from ..core.notes import note
+from ..core.settings.shared import MOST_GROSS_EXPOSURE, USUAL_GROSS_EXPOSURE
+from ..envs import Scenario
+from .policy import Plan, Policy
 
 _ROUNDING = 0.01
 

@@ -1,4 +1,4 @@
-"""Constraints on weights, and the nearest targets that meet them."""
+"""Bounds on single weights, and the nearest targets that meet them."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...core.errors import SettingError, unknown
-from ...core.settings import Terms
-from ...core.settings.shared import MOST_GROSS_EXPOSURE
-from ...markets import Market
+from ....core.errors import SettingError, unknown
+from ....core.settings import Terms
+from ....core.settings.shared import MOST_GROSS_EXPOSURE
+from ....markets import Market
 
 _SLACK = 1e-9
 _SPECK = 1e-3
@@ -22,16 +22,18 @@ class Constraints(NamedTuple):
     """NaN where there is no minimum."""
     most: Tensor
     room: float
-    """The sum of the maxima."""
+    """The most that a book without shorts can invest."""
     forbid_shorts: bool
     allow_shorts: bool
     """Whether a negative minimum asks for them."""
+    room_is_set_by: str = "--max-weight"
 
     def require_room(self) -> None:
         """Refuse maxima that a fully invested book cannot meet."""
         if self.room < 1 - _SLACK:
             raise SettingError(
-                f"--max-weight leaves room for only {self.room:.0%} of a fully invested book. Raise it."
+                f"{self.room_is_set_by} leaves room for only {self.room:z.0%} of a fully invested book. "
+                "Widen it, or use policies that hold cash or sell short."
             )
 
 
@@ -54,9 +56,7 @@ def per_asset(setting: Any, market: Market, default: float, option: str) -> np.n
     return np.full(len(market.assets), default if setting is None else setting, dtype=float)
 
 
-def read_constraints(terms: Terms, market: Market, device: torch.device) -> Constraints | None:
-    if terms.min_weight is None and terms.max_weight is None:
-        return None
+def read_constraints(terms: Terms, market: Market, device: torch.device) -> Constraints:
     least = per_asset(terms.min_weight, market, np.nan, "--min-weight")
     most = per_asset(terms.max_weight, market, np.nan, "--max-weight")
     for option, values in (("--min-weight", least), ("--max-weight", most)):
@@ -77,13 +77,18 @@ def read_constraints(terms: Terms, market: Market, device: torch.device) -> Cons
 
 
 def apply_constraints(targets: Tensor, listed: Tensor | None, constraints: Constraints | None) -> Tensor:
-    """The nearest targets that meet the constraints. Pass no `listed` if all assets are.
+    """The nearest targets that meet the constraints. Pass no `listed` if all assets can be held.
 
     What a cap takes off goes to the policy's other choices, or else to cash. Only a limit that demands it
     gives weight to an asset that the policy left out, or turns a position round.
     """
     if constraints is None:
         return targets
+    return _project(targets, *wanted_bounds(targets, listed, constraints))
+
+
+def wanted_bounds(targets: Tensor, listed: Tensor | None, constraints: Constraints) -> tuple[Tensor, Tensor]:
+    """The bounds, narrowed to the positions that the targets ask for or that a bound demands."""
     least = torch.where(constraints.least.isnan(), targets.clamp(max=0), constraints.least)
     if listed is not None:
         least = torch.where(listed, least, least.clamp(max=0))
@@ -96,7 +101,7 @@ def apply_constraints(targets: Tensor, listed: Tensor | None, constraints: Const
     least = torch.where(
         targets < -speck, least, torch.where(targets < 0, targets.maximum(least), demanded).minimum(most)
     )
-    return _project(targets, least, most)
+    return least, most
 
 
 def _project(targets: Tensor, least: Tensor, most: Tensor) -> Tensor:

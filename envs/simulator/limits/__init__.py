@@ -1,0 +1,1 @@
+"""Limits on the book, and the nearest targets that meet them."""

@@ -1,0 +1,117 @@
+"""How often each limit bound a policy, and when its book lay outside one."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..agents import Plan
+from ..envs import Scenario
+from ..envs.simulator.replay import Book
+from ..envs.simulator.simulator import Simulator
+
+SLACK = 1e-8
+_TOGETHER = 128
+_TURNOVER = "max-turnover"
+
+
+def excesses(simulator: Simulator, weights: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """By limit, how far each book lies beyond it at its row: negative inside."""
+    found, constraints, limits = {}, simulator.constraints, simulator.limits
+    if constraints is not None and simulator.terms.min_weight is not None:
+        least = constraints.least.cpu().numpy()
+        least = np.where(simulator.market.investable[rows], least, least.clip(max=0))
+        found["min-weight"] = np.nan_to_num(least - weights, nan=-np.inf).max(axis=1)
+    if constraints is not None and simulator.terms.max_weight is not None:
+        found["max-weight"] = (weights - constraints.most.cpu().numpy()).max(axis=1)
+    has_shorts = weights.min(initial=0) < 0
+    for name, members, low, high in simulator.groups.limits:
+        net = weights @ members
+        found[name] = np.maximum(net - high, low - net if low or has_shorts else -np.inf)
+    if limits is not None and limits.risk is not None:
+        pieces = [slice(start, start + _TOGETHER) for start in range(0, len(rows), _TOGETHER)]
+        errors = [limits.risk.predicted(weights[piece], rows[piece]) for piece in pieces]
+        found["max-tracking-error"] = np.concatenate(errors) - limits.max_tracking_error
+    return found
+
+
+class Compliance(NamedTuple):
+    limits: list[dict[str, Any]]
+    breaches: list[dict[str, Any]]
+
+
+def compliance(scenario: Scenario, plan: Plan, book: Book) -> Compliance:
+    """From a policy's first trade on, while it has any wealth."""
+    simulator, chosen = scenario.simulator, slice(None) if plan.trades is None else plan.trades
+    bars = scenario.days[chosen] + scenario.terms.lag - scenario.first
+    ruin = int(np.append(book.growth.cpu().numpy() <= 0, True).argmax())
+    targets, bars = plan.targets[chosen][bars < ruin], bars[bars < ruin]
+    if not len(bars) or not (simulator.constraints or simulator.band or simulator.has_caps):
+        return Compliance([], [])
+    weights, turnover = book.weights.cpu().numpy()[:ruin], book.turnover.cpu().numpy()[:ruin]
+    beyond = excesses(simulator, weights, scenario.first + np.arange(ruin))
+    bound = {name: own[bars] > -SLACK for name, own in beyond.items()}
+    if simulator.terms.min_weight is not None or simulator.terms.max_weight is not None:
+        # Many weights lie at a bound of their own accord.
+        asked = excesses(simulator, targets, scenario.first + bars)
+        bound |= {
+            name: bound[name] & (asked[name] > SLACK)
+            for name in ("min-weight", "max-weight")
+            if name in asked
+        }
+    by_decision = np.add.reduceat(turnover, bars)
+    entered = np.cumsum(by_decision) - by_decision > 0
+    if simulator.max_turnover is not None:
+        beyond[_TURNOVER] = np.full(ruin, -np.inf)
+        beyond[_TURNOVER][bars[entered]] = by_decision[entered] - simulator.max_turnover
+        bound[_TURNOVER] = beyond[_TURNOVER][bars] > -SLACK
+    if simulator.has_caps:
+        bound["max-participation"] = book.capped.cpu().numpy()[bars]
+    if simulator.band is not None:
+        bound["band"] = entered & (turnover[bars] == 0)
+
+    rebalanced = np.isin(np.arange(ruin), bars) & (turnover > 0)
+    causes = np.where(
+        rebalanced, np.where(book.capped.cpu().numpy()[:ruin], "volume", "halt"), "drift"
+    ).astype(object)
+    causes[
+        rebalanced & (causes == "halt") & ~simulator.frozen(scenario.first + np.arange(ruin)).any(axis=1)
+    ] = "other limits"
+    limits, breaches = [], []
+    for name, own in bound.items():
+        excess = beyond.get(name, np.zeros(ruin))
+        outside = (excess > SLACK) & (np.arange(ruin) >= bars[0])
+        limits.append(
+            {
+                "limit": name,
+                "bound": own.mean(),
+                "trades_outside": int((outside & (rebalanced | (name == _TURNOVER))).sum()),
+                "bars_outside": int(outside.sum()),
+                "worst": excess[outside].max(initial=0),
+            }
+        )
+        breaches += [
+            {
+                "limit": name,
+                "start": scenario.market.day(scenario.first + start),
+                "end": scenario.market.day(scenario.first + stop - 1),
+                "bars": stop - start,
+                "worst": excess[start:stop].max(),
+                "cause": "other limits" if name == _TURNOVER else causes[start],
+            }
+            for start, stop in _spells(outside, rebalanced)
+        ]
+    return Compliance(limits, breaches)
+
+
+def _spells(outside: np.ndarray, rebalanced: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Runs of bars outside a limit. A decision's trade that does not end one begins another."""
+    starts = np.flatnonzero(outside & (rebalanced | ~np.append(False, outside[:-1])))
+    stops = 1 + np.flatnonzero(outside & np.append(rebalanced[1:] | ~outside[1:], True))
+    return zip(starts.tolist(), stops.tolist(), strict=True)
+
+
+def as_table(rows: dict[str, list[dict[str, Any]]], columns: list[str]) -> pd.DataFrame:
+    listed = [{"policy": label, **row} for label, own in rows.items() for row in own]
+    return pd.DataFrame(listed, columns=["policy", "limit", *columns]).set_index(["policy", "limit"])
