@@ -18,7 +18,7 @@ from ...envs import Scenario
 from ...features.characteristics import bars_in_month
 from ..policy import Plan, Trailing
 
-_NO_RISK = 1e-12
+NO_RISK = 1e-12
 _SOLVER_NOISE = 1e-6
 _NEED_HOLDINGS = ("max_turnover", "transaction_costs", "previous_weights")
 
@@ -108,6 +108,19 @@ class HRP(Rolling):
 
 
 @settings
+class InverseVolatility(Rolling):
+    """Weights in inverse proportion to each asset's volatility over a trailing window, by skfolio."""
+
+    def template(self) -> Any:
+        from skfolio.moments import EmpiricalCovariance
+        from skfolio.prior import EmpiricalPrior
+
+        # Only the diagonal is read, so a singular covariance needs no repair.
+        prior = EmpiricalPrior(covariance_estimator=EmpiricalCovariance(nearest=False))
+        return _optimiser_class("InverseVolatility")(prior_estimator=prior)
+
+
+@settings
 class Skfolio(Rolling):
     """Any optimiser of skfolio, with its own settings: skfolio:optimiser=MeanRisk,risk_measure=cvar."""
 
@@ -141,7 +154,7 @@ def _fit_weights(estimator: Any, scenario: Scenario, days: slice, eligible: np.n
     market, name, day = scenario.market, type(estimator).__name__, scenario.market.day(days.stop - 1)
     returns = pd.DataFrame(market.relatives[days] - 1, market.dates[days], list(market.assets))
     # An asset with no risk has no correlations, on which most optimisers fail.
-    risky = eligible & (returns.to_numpy().std(axis=0) > _NO_RISK)
+    risky = eligible & (returns.to_numpy().std(axis=0) > NO_RISK)
     weights = risky.astype(float)
     if risky.sum() < 2:
         return weights

@@ -24,7 +24,9 @@ def spoilt(kind):
 
 
 @pytest.mark.parametrize("kind", ["filled forward", "filled backward", "back from a gap"])
-@pytest.mark.parametrize("policy", ["min-variance", "hrp", "skfolio"])
+@pytest.mark.parametrize(
+    "policy", ["min-variance", "mean-variance", "risk-parity", "inverse-volatility", "hrp", "skfolio"]
+)
 def test_an_optimiser_holds_none_of_it(policy, kind):
     weights = allocate(spoilt(kind), policy, now=True).weights
     assert weights["A0"] == 0 and weights.sum() == pytest.approx(1)
