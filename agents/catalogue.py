@@ -19,6 +19,7 @@ from .registry import GROUPS, POLICIES
 from .rl.outside_models import ModelPolicy
 from .runs.folder import holds_a_run
 from .runs.run import Run, agent_class, load_run
+from .runs.signals import with_signals
 from .weight_table import WeightTable
 
 _TABLE_SUFFIXES = (".csv", ".gz", ".parquet")
@@ -46,7 +47,7 @@ def make_policy(
         return type(spec).__name__.lower(), ModelPolicy(spec)
     if isinstance(spec, Run):
         named = agent_class(spec.record, plugins.agent)
-        return spec.name, replace(spec, agent_class=named) if named else spec
+        return spec.name, with_signals(replace(spec, agent_class=named) if named else spec, plugins.features)
     name = Spec.parse(spec).name if isinstance(spec, str) else None
     if names_a_file(spec) or name in POLICIES.names() or not isinstance(spec, str | os.PathLike):
         name, code, values = POLICIES.resolve(spec)

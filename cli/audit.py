@@ -13,12 +13,15 @@ def audit(*policy: OnePolicy, **options: Any) -> None:
     spec = only(policy) if policy else None
 
     from .. import evaluation
+    from ..features.signal_tables import is_table
 
     leak = evaluation.audit(options.pop("data", None), spec, **options)
     name = spec or options["feature"]
     if leak:
         print(f"{name} looks ahead, first on {leak.date}: {leak}.")
         sys.exit(1)
-    print(
-        f"No look-ahead found in {name}: on each day tested, another future changed nothing up to that day."
-    )
+    if spec is None and is_table(name):
+        finding = "nothing in it predicts returns implausibly well. No test can show that its dates are right"
+    else:
+        finding = "on each day tested, another future changed nothing up to that day"
+    print(f"No look-ahead found in {name}: {finding}.")

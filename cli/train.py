@@ -42,9 +42,11 @@ def train(**options: Any) -> None:
 
 
 def _test_command(run: "Run", folder: Path) -> str:
+    from ..agents.runs.record import is_recorded_plugin
+
     # A bare name could be taken for a policy's or a flag's, and a colon for settings.
     place = folder if folder.is_absolute() or folder.parts[:1] == ("runs",) else f".{os.sep}{folder}"
-    plugins = [as_spec(one) for one in run.record.settings.get("features", ()) if isinstance(one, dict)]
+    plugins = [as_spec(one) for one in run.record.settings.get("features", ()) if is_recorded_plugin(one)]
     rivals = [name for name in ("eg", "ons", "hold") if not Path(name).exists()]
     flags = ["--features", ",".join(plugins)] if plugins else []
     flags += (

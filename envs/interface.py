@@ -10,6 +10,7 @@ from gymnasium.spaces import Box
 from ..core.errors import SettingError
 from ..core.settings import AgentSettings, Terms
 from ..features import Feature, Scaling, resolve_features
+from ..features.catalogue import signals_among
 from ..features.covariance import default_lookback
 from ..features.scaling import fit_scale
 from ..markets import Market
@@ -107,6 +108,11 @@ def history_needed(settings: AgentSettings, market: Market) -> int:
     return settings.lookback or default_lookback(market)
 
 
+def check_signals(features: tuple[Feature, ...], scenario: Scenario) -> None:
+    for signal in signals_among(features):
+        signal.check_coverage(scenario.market, scenario.days)
+
+
 def fit_interface(
     scenario: Scenario,
     settings: AgentSettings,
@@ -116,6 +122,7 @@ def fit_interface(
     """The interface for a scenario. Features that need scaling get it from its window, if none is given."""
     market = scenario.market
     features = resolve_features(settings.features, market)
+    check_signals(features, scenario)
     to_scale = [feature for feature in features if feature.kind not in ("env", "standard")]
     if scaling is None:
         listed = market.investable[scenario.first :]

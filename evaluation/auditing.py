@@ -18,8 +18,16 @@ from ..core.settings import (
     takes,
 )
 from ..features import FEATURES, Feature
-from ..features.catalogue import built_in_feature, load_plugin, refuse_foresight, resolve_features
+from ..features.catalogue import (
+    built_in_feature,
+    load_plugin,
+    refuse_foresight,
+    resolve_features,
+    signal_feature,
+)
 from ..features.indicators import is_indicator
+from ..features.saved_signals import tables_among
+from ..features.signal_tables import is_table
 from ..markets import Market, window_rows
 from ..markets.loading import OnPrices, read_market
 from .backtesting.fitting import fit_policies, prepare_backtest
@@ -54,8 +62,14 @@ def audit(job: _Audit) -> Leak | None:
         raise UnusedSettingError(name, "a feature is audited on the prices alone")
     market = read_market(job.market, job.assets, job.part(Reading))
     first, last = window_rows(market, job)
-    feature, rows = _feature(job.feature, market), np.arange(first, last + 1)
-    market = market.until(last)
+    market, rows = market.until(last), np.arange(first, last + 1)
+    if is_table(job.feature):
+        # A table does not change with the prices, so only what it predicts can give it away.
+        for signal in tables_among([job.feature])[0].all_signals(market):
+            signal.check_coverage(market, rows)
+            refuse_foresight(feature := signal_feature(signal), market, feature.values(market))
+        return None
+    feature = _feature(job.feature, market)
     leak = first_leak(feature.name, lambda other: feature.values(other)[rows], market, rows, job.cuts)
     if leak is None:
         refuse_foresight(feature, market, feature.values(market))

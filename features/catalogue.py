@@ -13,9 +13,11 @@ from ..core.notes import note
 from ..core.plugins import Registry, plugin_errors
 from ..core.settings import names_a_file
 from ..markets import Market
-from ..markets.gaps import not_overdue
 from . import indicators
-from .foresight import foresight
+from .foresight import foresight, foresight_at_updates
+from .saved_signals import is_recorded_signal, restored
+from .signal_tables import SignalTable, with_tables_read
+from .signals import Signal, until_expiry
 
 _INDICATORS = ("macd", "rsi_30", "cci_30", "dx_30", "close_30_sma", "close_60_sma")
 _STANDARD = (*_INDICATORS, "close_delta", "close_30_sma_delta", "close_60_sma_delta", "month")
@@ -35,8 +37,9 @@ SCORER_FEATURES = (*DEFAULT_FEATURES, *_MEANS)
 """What `default` stands for with a network that scores assets."""
 
 Kind = Literal["env", "standard", "indicator", "column", "plug-in"]
+"""A signal is a column too, from a table of its own."""
 
-_WAITS_BEFORE_EXPIRY = 2  # Reports come at uneven times, so one may be late.
+_FIELDS = (*FROM_THE_ENV, "variance", "benchmark_covariance", "holdings_covariance", "pending")
 _AUDIT_CUTS = (0.37, 0.61, 0.83, 0.99)
 
 
@@ -68,7 +71,8 @@ class Feature:
 
 
 def resolve_features(specs: Iterable[Any], market: Market) -> tuple[Feature, ...]:
-    """Look up each name or plug-in, and refuse any that looks ahead on this market."""
+    """Look up each name, plug-in or table, and refuse any that looks ahead on this market."""
+    specs = with_signals(specs, market)
     expanded = [name for spec in specs for name in (DEFAULT_FEATURES if spec == "default" else [spec])]
     features = [_resolve(spec, market) for spec in dict.fromkeys(expanded)]
     names = [feature.name for feature in features]
@@ -80,6 +84,26 @@ def resolve_features(specs: Iterable[Any], market: Market) -> tuple[Feature, ...
         if feature.kind in ("indicator", "plug-in", "column"):
             refuse_look_ahead(feature, market)
     return tuple(features)
+
+
+def with_signals(specs: Iterable[Any], market: Market) -> list[Any]:
+    """The features, with a `Signal` for each one in a table, and for each that a saved run recorded."""
+    specs = with_tables_read(specs)
+    recorded = restored(list(filter(is_recorded_signal, specs)))
+    specs = [recorded[spec["name"]] if is_recorded_signal(spec) else spec for spec in specs]
+    return [
+        one for spec in specs for one in (spec.signals(market) if isinstance(spec, SignalTable) else [spec])
+    ]
+
+
+def signals_among(features: Iterable[Feature]) -> list[Signal]:
+    return [feature.function for feature in features if isinstance(feature.function, Signal)]
+
+
+def signal_feature(signal: Signal) -> Feature:
+    if signal.name in _FIELDS:
+        raise SettingError(f"The signal {signal} has the name of one of the env's own fields. Rename it.")
+    return Feature(signal.name, "column", signal)
 
 
 def prepare(features: Sequence[Feature], market: Market) -> None:
@@ -117,6 +141,8 @@ def load_plugin(spec: Any) -> Feature:
 def _resolve(spec: Any, market: Market) -> Feature:
     if isinstance(spec, Feature):
         return spec
+    if isinstance(spec, Signal):
+        return signal_feature(spec)
     if not isinstance(spec, str) or names_a_file(spec):
         return load_plugin(spec)
     if spec in FROM_THE_ENV:
@@ -136,8 +162,7 @@ def _column(market: Market, name: str) -> pd.DataFrame | pd.Series:
     if name not in market.columns and name not in market.known_assets:
         raise SettingError(f"The feature '{name}' is a column that this data lacks.")
     table = market.columns[name] if name in market.columns else market.select([name]).close
-    current = not_overdue(table.notna().to_numpy(), market.dates, waits=_WAITS_BEFORE_EXPIRY)
-    table = table.ffill().where(current)
+    table = until_expiry(table)
     return table if name in market.columns else table[name]
 
 
@@ -166,7 +191,8 @@ def refuse_look_ahead(feature: Feature, market: Market) -> None:
 
 def refuse_foresight(feature: Feature, market: Market, values: np.ndarray) -> None:
     """Catch look-ahead that is stored in the data itself, which truncating the data cannot reveal."""
-    if feature.kind in ("column", "plug-in") and (finding := foresight(values, market)):
+    finding = foresight(values, market) if feature.kind in ("column", "plug-in") else None
+    if finding := finding or (feature.kind == "column" and foresight_at_updates(values, market)):
         raise PluginError(
             f"The feature '{feature.name}' looks ahead: {finding}, which no honest signal does. "
             "Date each value by the close at which it was known."

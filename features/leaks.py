@@ -23,8 +23,8 @@ _MOST_LEVELS = 100
 def safe_columns(panel: pd.DataFrame, returns: pd.Series, limit: float = LEAK_LIMIT) -> list[str]:
     """The columns that may be inputs, given each row's forward `returns`. Those left out are reported."""
     panel = panel.select_dtypes(exclude=["datetime", "datetimetz", "timedelta"])
-    panel = panel.drop(columns=[name for name in panel.columns if name.lower() in _IDENTIFIERS])
-    reasons = {name: "named like a future value" for name in panel.columns if _is_named_future(name)}
+    panel = panel.drop(columns=[name for name in panel.columns if is_identifier(name)])
+    reasons = {name: "named like a future value" for name in panel.columns if is_named_future(name)}
     reasons |= _find_leaks(panel.drop(columns=list(reasons)), returns, limit)
     if reasons:
         listed = ", ".join(f"{name} ({reason})" for name, reason in reasons.items())
@@ -32,7 +32,11 @@ def safe_columns(panel: pd.DataFrame, returns: pd.Series, limit: float = LEAK_LI
     return [name for name in panel.columns if name not in reasons]
 
 
-def _is_named_future(name: str) -> bool:
+def is_identifier(name: str) -> bool:
+    return name.lower() in _IDENTIFIERS
+
+
+def is_named_future(name: str) -> bool:
     return _FUTURE_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()) is not None
 
 

@@ -97,14 +97,19 @@ def panel_prices(source: Panel, returns: str = NEXT_RETURN) -> pd.DataFrame:
     return prices.set_axis(month_ends(prices.index)).rename_axis(columns=None)
 
 
+def known_dates(dates: pd.DatetimeIndex, market: Market) -> pd.DatetimeIndex:
+    """Dates that are all on the 1st stand for their months, and what is said of a month is known at its end."""
+    by_month = (dates.day == 1).all() and not (pd.DatetimeIndex(market.dates).day == 1).all()
+    return month_ends(dates.to_period("M")) if by_month else dates
+
+
 def as_known(panel: pd.DataFrame, market: Market, rows: np.ndarray) -> pd.DataFrame:
     """A point-in-time join: each recently priced asset's latest panel row at `rows`, unless it is stale."""
     if not isinstance(market.dates, pd.DatetimeIndex):
         raise DataError("A panel cannot be matched to prices that have no dates.")
-    published = pd.DatetimeIndex(panel.index.get_level_values("date"))
-    if (published.day == 1).all() and not (market.dates.day == 1).all():
+    published = known_dates(pd.DatetimeIndex(panel.index.get_level_values("date")), market)
+    if published[0] != panel.index[0][0]:
         logger.info("The panel is dated on the 1st of each month. A row counts as known at that month's end.")
-        published = month_ends(published.to_period("M"))
     at, columns = np.nonzero(market.recently_priced[rows])
     dates = market.dates[rows[at]]
     # During a day, that day's row is not known yet.

@@ -16,6 +16,7 @@ from ...core.settings import LearnerSettings, names_a_file, options_of, settings
 from ...envs import REWARDS, BatchedEnv, Scenario
 from ...envs.interface import Interface, fit_interface, history_needed
 from ...features.catalogue import SCORER_FEATURES, load_plugin, note_missing_ranges
+from ...features.signal_tables import with_tables_read
 from ...markets import Market
 from ..policy import Policy
 from .catalogue import NETWORKS, PER_LANE
@@ -76,7 +77,8 @@ class Learner(LearnerSettings, Policy):
         raise NotImplementedError
 
     def portable(self) -> Self:
-        features = tuple(load_plugin(spec) if names_a_file(spec) else spec for spec in self.features)
+        specs = with_tables_read(self.features)
+        features = tuple(load_plugin(spec) if names_a_file(spec) else spec for spec in specs)
         reward, network = REWARDS.portable(self.reward), NETWORKS.portable(self.network)
         return with_values(self, reward=reward, network=network, features=features)
 
@@ -90,9 +92,8 @@ class Learner(LearnerSettings, Policy):
             return fit_interface(
                 scenario, with_values(self, features=(*self.features, "available")), "summary"
             )
-        named = [
-            name for spec in self.features for name in (SCORER_FEATURES if spec == "default" else [spec])
-        ]
+        specs = with_tables_read(self.features)
+        named = [name for spec in specs for name in (SCORER_FEATURES if spec == "default" else [spec])]
         last = ("benchmark_weight", "available")
         features = (*(spec for spec in named if spec not in ("holdings", *last)), *last)
         return fit_interface(scenario, with_values(self, features=features), "market")

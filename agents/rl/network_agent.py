@@ -18,7 +18,10 @@ from ...envs.interface import Covariance, Interface
 from ...envs.lanes import State
 from ...envs.observer import Observer
 from ...features import FEATURES, Feature
-from ...features.catalogue import built_in_feature, load_plugin
+from ...features.catalogue import built_in_feature, load_plugin, signal_feature
+from ...features.saved_signals import is_recorded_signal, record_of, restored
+from ...features.signal_tables import is_table
+from ...features.signals import Signal
 from ..policy import LearningCurve
 from .agent import Agent
 from .catalogue import NETWORKS, PER_LANE
@@ -118,7 +121,7 @@ class NetworkAgent(Agent):
             "squashed": self.squashed,
             "log": self.log,
             "assets": interface.assets,
-            "features": [_describe_feature(feature) for feature in interface.features],
+            "features": [_describe_feature(feature, interface.seen_until) for feature in interface.features],
             "covariance": interface.covariance,
             "lookback": interface.lookback,
             "lag": interface.lag,
@@ -132,11 +135,13 @@ class NetworkAgent(Agent):
 
     @classmethod
     def from_record(cls, record: dict[str, Any], tensors: dict[str, Tensor], plugins: RunPlugins) -> Self:
-        given = {one.name: one for one in map(load_plugin, filter(FEATURES.is_plugin, plugins.features))}
+        code = [spec for spec in plugins.features if not is_table(spec) and FEATURES.is_plugin(spec)]
+        given = {one.name: one for one in map(load_plugin, code)}
+        signals = restored(list(filter(is_recorded_signal, record["features"])), plugins.features)
         own = _Record.model_validate(record)
         interface = Interface(
             assets=tuple(record["assets"]),
-            features=tuple(_restore_feature(entry, given) for entry in record["features"]),
+            features=tuple(_restore_feature(entry, given, signals) for entry in record["features"]),
             covariance=record["covariance"],
             lookback=record["lookback"],
             lag=record["lag"],
@@ -162,13 +167,19 @@ class NetworkAgent(Agent):
         return cls(interface, design, network, squashed=own.squashed, log=record["log"])
 
 
-def _describe_feature(feature: Feature) -> dict[str, Any]:
+def _describe_feature(feature: Feature, until: str) -> dict[str, Any]:
+    if isinstance(feature.function, Signal):
+        return record_of(feature.function, until)
     source = describe(feature.function) if feature.kind == "plug-in" else {}
     return {**source, "name": feature.name, "kind": feature.kind}
 
 
-def _restore_feature(entry: dict[str, Any], plugins: Mapping[str, Feature]) -> Feature:
+def _restore_feature(
+    entry: dict[str, Any], plugins: Mapping[str, Feature], signals: Mapping[str, Signal]
+) -> Feature:
     name = entry["name"]
+    if name in signals:
+        return signal_feature(signals[name])
     if entry["kind"] != "plug-in":
         return built_in_feature(name, entry["kind"])
     if name not in plugins:

@@ -11,9 +11,12 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from ...core.plugins import describe, describe_class
-from ...core.settings import StoredDay, Tuned, has_own_init, names_a_file, values_of
+from ...core.settings import AgentSettings, StoredDay, Tuned, has_own_init, names_a_file, values_of
 from ...envs import REWARDS, Scenario
 from ...features import FEATURES
+from ...features.catalogue import with_signals
+from ...features.saved_signals import is_recorded_signal, record_of
+from ...features.signals import Signal
 from ..policy import Policy
 from ..registry import POLICIES
 from ..rl.catalogue import NETWORKS
@@ -47,7 +50,7 @@ class RunRecord(BaseModel, strict=True):
     agent_plugin: dict[str, Any] | None = None
     """The class, if it is a user's."""
     settings: dict[str, Any]
-    """With a name and digest in place of each plug-in."""
+    """With a name and digest in place of each plug-in and signal."""
     seed: int = Field(ge=0, lt=2**31)
     terms: dict[str, Any]
     data: DataRecord
@@ -74,12 +77,16 @@ def record_training(name: str, agent: Policy, scenario: Scenario, last_day: str,
         digest=market.digest,
         last_day=last_day,
     )
+    values = values_of(agent)
+    if isinstance(agent, AgentSettings):
+        specs = with_signals(agent.features, market)
+        values["features"] = [record_of(one, data.end) if isinstance(one, Signal) else one for one in specs]
     plugin = describe(agent) if has_own_init(type(agent)) else describe_class(type(agent))
     return RunRecord(
         training_id=uuid.uuid4().hex[:8],
         agent=name,
         agent_plugin=plugin | {"name": name} if agent.is_plugin else None,
-        settings={key: _recorded(key, value) for key, value in values_of(agent).items()},
+        settings={key: _recorded(key, value) for key, value in values.items()},
         seed=scenario.seed,
         terms=values_of(scenario.terms),
         data=data,
@@ -89,10 +96,14 @@ def record_training(name: str, agent: Policy, scenario: Scenario, last_day: str,
 
 
 def is_recorded_plugin(value: Any) -> bool:
-    return (isinstance(value, dict) and "digest" in value) or names_a_file(value)
+    return (isinstance(value, dict) and "digest" in value and not is_recorded_signal(value)) or names_a_file(
+        value
+    )
 
 
 def _recorded(setting: str, value: Any) -> Any:
+    if is_recorded_signal(value):
+        return value
     if isinstance(value, tuple | list):
         return [_recorded(setting, item) for item in value]
     if isinstance(value, dict):

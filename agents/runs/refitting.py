@@ -3,12 +3,15 @@
 from typing import Any
 
 from ...core.errors import RunError
-from ...core.plugins import missing_plugins
+from ...core.plugins import as_list, missing_plugins
 from ...core.settings import has_own_init, options_of
+from ...features.saved_signals import is_recorded_signal
+from ...features.signal_tables import is_table
 from ..policy import Policy
 from ..registry import POLICIES
 from .record import REGISTRIES, is_recorded_plugin
 from .run import Run
+from .signals import signals_of
 
 
 def untrained(run: Run, given: Any) -> Policy:
@@ -17,10 +20,13 @@ def untrained(run: Run, given: Any) -> Policy:
     def restored(setting: str, value: Any) -> Any:
         if isinstance(value, list):
             return [restored(setting, part) for part in value]
+        if is_recorded_signal(value):
+            return signals_of(run)[value["name"]]
         if not is_recorded_plugin(value):
             return value
         if setting in REGISTRIES:
-            return REGISTRIES[setting].named_again(value, getattr(given, setting), setting)
+            code = [spec for spec in as_list(getattr(given, setting)) if not is_table(spec)]
+            return REGISTRIES[setting].named_again(value, code, setting)
         raise missing_plugins({setting: [value]})
 
     record, cls = run.record, run.agent_class

@@ -24,7 +24,10 @@ _BENCHMARKS = {
     "A=0.6,B=0.4": "Fixed weights.",
     "FILE:COLUMN": "Prices from another file.",
 }
-_OTHER_FEATURES = {"NAME": "Any other stockstats indicator (atr_14), or a column of the data."}
+_OTHER_FEATURES = {
+    "NAME": "Any other stockstats indicator (atr_14), or a column of the data.",
+    "FILE": "Your own signals (signals.csv): dates by assets, a row for each date and asset, or market-wide series.",
+}
 
 
 def print_listing(kind: str | None) -> None:

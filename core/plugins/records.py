@@ -55,7 +55,9 @@ def installed(group: str) -> EntryPoints:
 
 
 def as_spec(described: Mapping[str, Any]) -> str:
-    """How the command line names a described plug-in."""
+    """How the command line names a described plug-in, or the table of a signal."""
+    if "layout" in described:
+        return described["file"] or "SIGNALS.csv"
     by_name = any(
         described["name"] in installed(group).names
         for group in ("rewards", "features", "policies", "networks")
@@ -69,7 +71,7 @@ def missing_plugins(needed: Mapping[str, Sequence[Any]]) -> RunError:
     specs = {
         name: [as_spec(one) if isinstance(one, dict) else one for one in own] for name, own in needed.items()
     }
-    flags = " ".join(as_typed(flag(name), ",".join(own)) for name, own in specs.items())
+    flags = " ".join(as_typed(flag(name), ",".join(dict.fromkeys(own))) for name, own in specs.items())
     return RunError(f"This run needs a plug-in, and a run never imports code by itself. Add {flags}")
 
 

@@ -15,8 +15,8 @@ class AgentSettings:
     reward: Any = "relative-return"
     """What the agent maximises: a name from `foliogym list`, or a plug-in (my.py:cautious)."""
     features: NamesOrPlugins = ("default",)
-    """What the agent observes: names from `foliogym list`, stockstats indicators, columns of the data or plug-ins, separated by
-    commas. `default` stands for the standard set."""
+    """What the agent observes: names from `foliogym list`, stockstats indicators, columns of the data, files of
+    signals or plug-ins, separated by commas. `default` stands for the standard set."""
     lookback: Annotated[int | None, Field(ge=2)] = None
     """Bars in the covariance window. Default: a year of bars, from 24 to 252."""
     with_cash: bool = False

@@ -40,7 +40,7 @@ class RunPlugins:
     """Code that saved runs need, and never import by themselves."""
 
     features: NamesOrPlugins = ()
-    """The feature plug-ins that the saved runs were trained with."""
+    """The feature plug-ins that the saved runs were trained with, or newer tables of their signals."""
     network: Any = None
     """The network plug-in that the saved runs were trained with."""
     agent: Any = None
@@ -130,6 +130,6 @@ class AuditSettings(RunPlugins, CommonSettings):
     """Those of `audit`."""
 
     feature: Any = None
-    """A feature to test in place of a policy: a name, or a plug-in (my.py:gap)."""
+    """A feature to test in place of a policy: a name, a file of signals, or a plug-in (my.py:gap)."""
     cuts: Annotated[int, Field(ge=2)] = 40
     """Days, evenly spread, after which the future is changed. Each is a rerun."""

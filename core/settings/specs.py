@@ -40,7 +40,7 @@ class Spec:
     def with_settings(self, values: Mapping[str, Any]) -> "Spec":
         """With these settings added to its own, or in their place."""
         texts = {
-            key: with_full_path(value) if isinstance(value, str) else json.dumps(value)
+            key: _with_full_paths(key, value) if isinstance(value, str) else json.dumps(value)
             for key, value in {**self.settings, **values}.items()
         }
         return replace(self, pairs=",".join(f"{key}={text}" for key, text in texts.items()))
@@ -57,6 +57,17 @@ def with_full_path(spec: Any) -> Any:
     """The same plug-in, named so that a process in another folder finds it. Anything else stays as it is."""
     match = _IN_A_FILE.fullmatch(spec) if isinstance(spec, str) else None
     return f"{Path(match['file']).expanduser().resolve()}{spec[match.end('file') :]}" if match else spec
+
+
+def _with_full_paths(key: str, value: str) -> str:
+    """`features` is a list, which may name files of signals too."""
+    if key != "features":
+        return with_full_path(value)
+    paths = {part: Path(part.strip()).expanduser() for part in value.split(",")}
+    return ",".join(
+        str(paths[part].absolute()) if "." in part and paths[part].is_file() else with_full_path(part)
+        for part in value.split(",")
+    )
 
 
 def parse_pairs(text: str) -> dict[str, Any]:

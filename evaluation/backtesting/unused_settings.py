@@ -5,9 +5,12 @@ from typing import Any
 
 from ...agents import Policy, Run
 from ...agents.runs.record import REGISTRIES
+from ...agents.runs.signals import recorded_signals
 from ...core.errors import SettingError, UnusedSettingError
 from ...core.plugins import as_list
 from ...core.settings import RunPlugins
+from ...features.saved_signals import ambiguous, replacements, tables_among
+from ...features.signal_tables import is_table
 
 
 def refuse_unused_plugins(
@@ -24,10 +27,11 @@ def refuse_unused_plugins(
             for label, one in policies.items()
             if one.needs_fit and hasattr(one, name)
         }
-        if not value or (own and all(its == value for its in own.values())):
+        if not value or (own and all(_same(its, value) for its in own.values())):
             continue
         known = {_name(one) for its in recorded for one in as_list(its)}
-        for unused in sorted({_name(REGISTRIES[name].record_of(spec)) for spec in as_list(value)} - known):
+        named = {_name(REGISTRIES[name].record_of(spec)) for spec in as_list(value) if not is_table(spec)}
+        for unused in [*sorted(named - known), *_unused_tables(as_list(value), runs)]:
             for label in own:
                 raise SettingError(
                     f"--{name} only supplies the plug-ins of saved runs. Write {label}:{name}=... or use train."
@@ -51,6 +55,28 @@ def refuse_unrefitted(policies: Mapping[str, Policy]) -> None:
                 f"{label} is fitted already, and --walk-forward cannot fit it again. "
                 "Pass an agent by name or a saved run, or leave out --walk-forward."
             )
+
+
+def _unused_tables(specs: list[Any], runs: Mapping[str, Run]) -> list[str]:
+    """The tables that supply no run's signal. One that would stand for different signals is refused."""
+    tables, unused = tables_among(specs), []
+    supplied = [(records, replacements(records, tables)) for records in map(recorded_signals, runs.values())]
+    for table in tables:
+        used = [one for records, found in supplied for one in records if found.get(one["name"]) is table]
+        names = sorted({one["name"] for one in used})
+        if len(names) > 1 and not all(table.has(one["name"], one["layout"]) for one in used):
+            raise ambiguous([table], names)
+        unused += [] if used else [table.file or table.name]
+    return unused
+
+
+def _same(one: Any, other: Any) -> bool:
+    """As `==`, which a DataFrame answers cell by cell."""
+    left, right = as_list(one), as_list(other)
+    return len(left) == len(right) and all(
+        a is b or (not hasattr(a, "shape") and not hasattr(b, "shape") and a == b)
+        for a, b in zip(left, right, strict=True)
+    )
 
 
 def _name(record: Any) -> str:

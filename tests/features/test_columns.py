@@ -5,7 +5,7 @@ import pytest
 from samples import as_ohlcv, random_prices
 
 from foliogym.agents import train
-from foliogym.core import PluginError, SettingError
+from foliogym.core import PluginError
 from foliogym.evaluation import audit, backtest
 from foliogym.features import resolve_features
 from foliogym.features.characteristics import characteristics
@@ -80,12 +80,6 @@ def test_honest_columns_pass(seed):
     honest["skill"] = honest["skill"] + 0.1 * np.random.default_rng(seed + 99).standard_normal(prices.shape)
     market = load_market(rows.assign(**{name: table.to_numpy().ravel() for name, table in honest.items()}))
     assert len(resolve_features([*honest, "volume", "A1"], market)) == 5
-
-
-@pytest.mark.parametrize("features", [PRICES, ["default", PRICES.A0]], ids=["frame", "series"])
-def test_a_table_is_not_a_feature(features):
-    with pytest.raises(SettingError, match="A table is not a feature"):
-        train(PRICES, features=features)
 
 
 def test_a_later_split_does_not_show_in_money_volume():
