@@ -9,10 +9,10 @@ from ...core.errors import FoliogymError, SettingError, some_of
 from ...core.notes import note
 from ...core.settings import Terms
 from ...envs import Scenario
-from ...envs.interface import Interface
+from ...envs.interface import Interface, check_signals
 from ...envs.lanes import Lanes, State
 from ...envs.observer import Observer
-from ...features.catalogue import refuse_look_ahead
+from ...features.catalogue import refuse_look_ahead, signals_among
 from ...markets import Market
 from ..policy import Policy
 from ..stepping import Stepper
@@ -39,12 +39,16 @@ class Agent(Policy):
     def history(self, market: Market) -> int:
         return self.interface.lookback
 
+    def input_files(self) -> list[str]:
+        return [signal.file for signal in signals_among(self.interface.features) if signal.file]
+
     def decider(self, observer: Observer) -> Callable[[State], Tensor]:
         """The function from a state of the observer's lanes to targets."""
         raise NotImplementedError
 
     def stepper(self, scenario: Scenario) -> Stepper:
         familiar, actions = self._as_trained(scenario), self.interface.actions
+        check_signals(self.interface.features, familiar)
         # A plug-in may have been edited since training, and it or a column may peek only on other data.
         for feature in self.interface.features:
             if feature.kind in ("plug-in", "column"):

@@ -104,7 +104,7 @@ def load_run(
 
     Args:
         folder: The run's folder.
-        features: The feature plug-ins that it was trained with.
+        features: The feature plug-ins that it was trained with, and any tables to read its signals from.
         network: Your own network, if it was trained with one.
         agent: Your own agent class, if the run is to be refitted.
 
@@ -116,7 +116,9 @@ def load_run(
     folder = Path(folder).expanduser()
     record, file = read_record(folder)
     with _damage_reported(folder), collected_notes() as notes:
-        plugins = RunPlugins(features=features or (), network=network, agent=agent_class(record, agent))
+        plugins = RunPlugins(
+            features=() if features is None else features, network=network, agent=agent_class(record, agent)
+        )
         if (stored := file["policy"]) is None:
             policy = _unfinished_policy(Workspace(folder, file), plugins)
         else:
