@@ -80,7 +80,8 @@ class Trainer:
         *same, targets, weights = stored
         fresh = self.env.lanes.starting_at(same[0])
         holdings = weights.repeat_interleave(fresh.past_holdings.shape[1] // max(weights.shape[1], 1), 1)
-        return State(*same, torch.cat([targets, weights[:, targets.shape[1] :]], 1), holdings, fresh.entered)
+        targets = torch.cat([targets, weights[:, targets.shape[1] :]], 1)
+        return State._make([*same, targets, holdings, fresh.entered])
 
 
 def scheduled(first: float, final: float | None, done: float) -> float:

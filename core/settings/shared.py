@@ -59,7 +59,7 @@ USUAL_GROSS_EXPOSURE, MOST_GROSS_EXPOSURE = 4.0, 20.0
 
 
 def _share(**bounds: Any) -> Any:
-    return stored_as(Annotated[float, Field(**bounds)] | None)
+    return stored_as(Annotated[float | None, Field(**bounds)])
 
 
 def _no_table(value: Any) -> None:

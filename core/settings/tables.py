@@ -60,8 +60,8 @@ def read_dates(value: Any) -> Any:
 
 
 def read_mapping(value: Any) -> Any:
-    if isinstance(value, str) and "=" in value:
-        return parse_pairs(value)
+    if isinstance(value, str):
+        return parse_pairs(value) if "=" in value else value
     return value.to_dict() if hasattr(value, "to_dict") else value
 
 

@@ -80,7 +80,7 @@ class CostModel:
         if rates.min() < 0 or rates.max() > 0.2:
             raise SettingError("--cost-bps must be from 0 to 2000.")
         self.highest_rate = float(rates.max())
-        self.borrow_fee = terms.borrow_fee and float(terms.borrow_fee) / market.periods_from(first)
+        self.borrow_fee = float(terms.borrow_fee) / market.periods_from(first) if terms.borrow_fee else 0.0
         """Per bar, on each unit sold short. `HoldingPeriods` accrues it, and `Ledger.drift` charges it."""
         self.is_linear = not (terms.impact or terms.fee_per_trade)
         self.depends_on_wealth = not self.is_linear or terms.max_participation is not None

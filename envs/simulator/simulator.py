@@ -151,11 +151,9 @@ class Simulator:
         fills, quotes, members = [trade_rows[:0]] * len(trade_rows), self.quotes, self.market.members
         if self.status is not None:
             tradable, ends = quotes.tradable[:, assets], np.append(trade_rows[1:], len(self.market) - 1)
-            events = (
-                np.zeros(len(tradable), bool)
-                if quotes.relisted is None
-                else quotes.relisted[:, assets].any(axis=1)
-            )
+            events = np.zeros(len(tradable), bool)
+            if quotes.relisted is not None:
+                events |= quotes.relisted[:, assets].any(axis=1)
             if members is not None:
                 events[1:] |= (members[:-1] & ~members[1:])[:, assets].any(axis=1)
             rows = np.flatnonzero(events)

@@ -65,7 +65,7 @@ def add_delisting_returns(part: Part, *, in_percent: bool) -> None:
             f"{day_text(part.dates[row])}. Write it in the unit of the other returns, or else as a fraction."
         )
     before, known = previous_prices(close), returns >= -1
-    part.paid_out = set(pd.Index(part.assets)[known.any(axis=0)])
+    part.paid_out = {part.assets[column] for column in np.flatnonzero(known.any(axis=0))}
     is_booked = np.abs(close / before - 1 - returns) < 1e-6  # Some tables have merged it into their returns.
     factors = np.where(known & ~is_booked, 1 + returns, 1).cumprod(axis=0)
     close = np.where(known & np.isnan(close), before, close) * factors

@@ -45,7 +45,7 @@ def read_group_limits(terms: Terms, market: Market, first: int, outside: Outside
         rows = _named(table, name)
         for grouping in rows.grouping.unique():
             own = table[table.grouping == grouping]
-            missing = held & ~np.isin(np.arange(len(held)), own.column)
+            missing = held & ~np.isin(np.arange(len(market.assets)), own.column)
             if name.endswith("*"):
                 _require_whole_grouping(name, own, np.array(market.assets)[missing])
             ungrouped |= missing
@@ -55,7 +55,7 @@ def read_group_limits(terms: Terms, market: Market, first: int, outside: Outside
     limits, shared = [], pd.Series([group for _, group in ranges]).duplicated(keep=False).any()
     for (grouping, group), (low, high) in ranges.items():
         members = np.isin(
-            np.arange(len(held)), table.column[(table.grouping == grouping) & (table.group == group)]
+            np.arange(len(market.assets)), table.column[(table.grouping == grouping) & (table.group == group)]
         )
         name = f"{grouping}:{group}" if shared else group
         # A table may cover more assets than the data. Their groups matter only if the user has named them.

@@ -142,15 +142,15 @@ class _Implicit(torch.autograd.Function):
     """Gives the solved weights, with the derivative that the limits which bind imply."""
 
     @staticmethod
-    def forward(context: Any, *arguments: Any) -> Tensor:
-        *_, solved, context.problems, context.duals = arguments
+    def forward(ctx: Any, *arguments: Any) -> Tensor:
+        *_, solved, ctx.problems, ctx.duals = arguments
         return solved
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Any, ...]:
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Any, ...]:
         by_weight = np.array(_on_host(gradients[0]), order="C")
-        by_limit, by_held = np.zeros(context.problems.low.shape), np.zeros(by_weight.shape)
-        solver.pull_back(context.problems, context.duals, by_weight, by_limit, by_held)
+        by_limit, by_held = np.zeros(ctx.problems.low.shape), np.zeros(by_weight.shape)
+        solver.pull_back(ctx.problems, ctx.duals, by_weight, by_limit, by_held)
         by_limit[:, BUDGET] += by_limit[:, BORROWING]
         parts = by_weight, by_held, by_limit[:, :BORROWING]
         return *(torch.from_numpy(part).to(gradients[0].device) for part in parts), None, None, None

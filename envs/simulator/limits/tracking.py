@@ -65,7 +65,7 @@ class TrackingRisk:
         places, size = places[: len(rows)], min(self._lookback, self._returns.shape[1])
         factors, centres = np.zeros((len(distinct), size, self.assets)), np.zeros((len(rows), size))
         for place, decision in enumerate(distinct):
-            own = self._factors(self._days[decision])
+            own = self._factors(int(self._days[decision]))
             factors[place, : len(own)] = own[:, : self.assets]
             centres[places == place, : len(own)] = self.benchmark[rows[places == place]] @ own.T
         return factors, places, centres
