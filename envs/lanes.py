@@ -187,8 +187,6 @@ class Lanes:
             rows, size = self._opens.index_select(0, decision), wealth.detach().unsqueeze(-1) * self._interest
             done = self._trader.rebalance(targets, holdings, rows, size, entered)
             weights, cost, traded = done.trade
-            if self.simulator.has_memory:
-                entered = entered | (weights != 0).any(-1, keepdim=True)
         if done is not None and self._most_fills:
             growth, holdings, cost, traded, seen = self._with_fills(decision, done, wealth)
         else:
@@ -196,6 +194,8 @@ class Lanes:
             growth = self.ledger.after_cost(growth, cost)
             if self._trades_later:
                 seen = self.ledger.drift(weights.unsqueeze(1), self._seen_periods.at(decision))[1]
+        if done is not None and self.simulator.has_memory:
+            entered = entered | (traded != 0).any(-1, keepdim=True)
         growth, held = growth.squeeze(-1), self._shown(weights, decision)
 
         new_wealth = wealth * growth

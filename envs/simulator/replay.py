@@ -103,7 +103,7 @@ def _stepped(
         else:
             done = trader.fill(done.working, holdings, at[row], wealth, wealth > 0)
         after, cost, traded = done.trade
-        entered = entered | (after != 0).any(-1, keepdim=True)
+        entered = entered | (traded != 0).any(-1, keepdim=True)
         is_working = (
             simulator.has_caps and row + 1 not in events and bool(done.working.orders.are_open().any())
         )

@@ -17,6 +17,7 @@ from ..market import Market
 
 WARM_UP = 252
 _MATCHED_BARS = 1000
+_NIGHT = 0.3
 
 
 @settings
@@ -33,6 +34,8 @@ class Process:
     """Each seed is another path of the same process."""
     noise: Annotated[float, Field(gt=0, le=0.1)] = 0.01
     """Standard deviation of the unpredictable part of a return, per bar."""
+    volume: Annotated[float | None, Field(gt=0)] = None
+    """Money traded in each asset on a usual bar. With it, the market has volumes and opens too."""
 
     @property
     def drift(self) -> np.ndarray:
@@ -63,8 +66,16 @@ class Process:
             np.busday_offset(np.datetime64("2000-01-03"), np.arange(self.bars)), name="date"
         )
         close = pd.DataFrame(prices, dates, [f"S{number + 1}" for number in range(self.assets)])
-        given = ",".join(f"{name}={value}" for name, value in values_of(self).items())
-        return Market(close, 252.0, source=f"synthetic:{self.name}:{given}")
+        given = ",".join(f"{name}={value}" for name, value in values_of(self).items() if value is not None)
+        columns = {} if self.volume is None else self._opens_and_volumes(close, self.volume)
+        return Market(close, 252.0, columns, source=f"synthetic:{self.name}:{given}")
+
+    def _opens_and_volumes(self, close: pd.DataFrame, volume: float) -> dict[str, pd.DataFrame]:
+        """The night has its share of the bar's variance, and says nothing of the day."""
+        bridge, activity = np.random.default_rng([self.seed, self.assets, 1]).standard_normal((2, *close.shape))
+        noise = np.sqrt(_NIGHT * (1 - _NIGHT) * self.variances) * bridge
+        opens = close.shift().fillna(close) ** (1 - _NIGHT) * close**_NIGHT * np.exp(noise)
+        return {"open": opens, "volume": volume * np.exp(0.4 * activity - 0.08) / close}
 
     def another_path(self, bars: int) -> "Process":
         return replace(self, bars=bars, seed=self.seed + 1_000_003)

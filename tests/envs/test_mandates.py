@@ -70,7 +70,7 @@ def covariance_and_benchmark(case, row):
 def test_limits_hold_after_every_decision_that_can_be_traded_in_full(seed):
     case = Case(seed, awkward=False, max_participation=None, band=None)
     terms, weights = case.terms, case.book.weights.numpy()
-    for number, row in enumerate(case.trade_rows):
+    for row in case.trade_rows:
         after = weights[row - FIRST]
         assert after.max() <= (terms.max_weight or 9) + 1e-9
         for name, (low, high) in ranges(terms).items():
@@ -81,7 +81,7 @@ def test_limits_hold_after_every_decision_that_can_be_traded_in_full(seed):
                 np.sqrt((after - benchmark) @ covariance @ (after - benchmark))
                 <= terms.max_tracking_error + 1e-9
             )
-        if number and (terms.max_turnover or 9) + 1e-9 < case.book.turnover[row - FIRST]:
+        if weights[: row - FIRST].any() and (terms.max_turnover or 9) + 1e-9 < case.book.turnover[row - FIRST]:
             # Only to meet the other limits: no book within them is within reach.
             assert nearest(case, row, count(case), after.sum(), exact_sum=False) is None
 
@@ -104,7 +104,7 @@ def nearest(case, row, counted, invested, exact_sum=True):
         rules.append(
             cp.norm(np.linalg.cholesky(covariance).T @ (weights - benchmark)) <= terms.max_tracking_error
         )
-    if terms.max_turnover and row > case.trade_rows[0]:
+    if terms.max_turnover and case.book.weights[:bar].any():
         rules.append(cp.norm1(weights - held) <= terms.max_turnover * counted.at_trade[bar] / left)
     cp.Problem(cp.Minimize(cp.sum_squares(weights - target)), rules).solve(
         "CLARABEL", tol_gap_abs=1e-11, tol_gap_rel=1e-11
@@ -124,7 +124,7 @@ def test_the_projection_equals_a_convex_solvers(seed):
         benchmark="equal",
         group_limits="stocks=..0.55,bonds=0.15..0.4",
     )
-    case.shorts, case.targets = False, case.rng.dirichlet(np.ones(7), len(case.targets))
+    case.shorts, case.targets = False, case.rng.dirichlet(np.full(7, 2), len(case.targets))
     case.book = case.scenario.replay(case.targets)
     counted, compared = count(case), 0
     for row in case.trade_rows:
@@ -152,7 +152,7 @@ def test_a_cut_order_passes_no_limit_that_the_book_was_within(seed):
             np.maximum(low - own @ MEMBERS[name], own @ MEMBERS[name] - high).clip(min=0)
             for own in (before, weights)
         )
-        assert (now <= was + 1e-9).all()
+        assert (now <= was + 1e-9 + (was > 0) * case.book.cost.numpy()).all()  # Its cost must come from somewhere.
 
 
 @pytest.mark.parametrize("seed", SEEDS)

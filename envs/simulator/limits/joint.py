@@ -24,7 +24,7 @@ BUDGET, BORROWING, FIRST_GROUP = FIRST_SUM, FIRST_SUM + 1, FIRST_SUM + 2
 # passes the turnover, the tracking error and a group's limit. It never borrows more than the targets do.
 _PRIORITIES = {TURNOVER: 200.0, GROSS: 50.0, BUDGET: 20.0, BORROWING: 4e6}
 _GROUP_PRIORITY = 1e6
-_WORST_ERROR = 1e-7
+_WORST_ERROR, _ROUNDING = 1e-7, 1e-12
 
 
 class JointLimits(NamedTuple):
@@ -126,6 +126,7 @@ class Projection:
         weights, free = np.zeros(assets[0].shape), np.zeros(assets[0].shape, bool)
         if solver.solve(problems, self.duals, weights, free) > _WORST_ERROR:
             raise FoliogymError("No weights within the limits were found. Widen those that nearly clash.")
+        weights[np.abs(weights) < _ROUNDING] = 0  # It would count as a short position, or a trade.
         solved = torch.from_numpy(weights).to(net.device)
         if not (stacked.requires_grad or highest.requires_grad):
             return solved
