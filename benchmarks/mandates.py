@@ -51,8 +51,13 @@ def training(steps):
         for agent in ("ppo", "direct"):
             seconds(market, agent, 1, **all_terms(market))  # Compiles.
             for rebalance in ("daily", "month-end"):
-                plain, bound = (seconds(market, agent, rebalance=rebalance, **terms) for terms in ({}, all_terms(market)))
-                print(f"{name:16} {agent:7} {rebalance:10} {plain:6.1f} s {bound:6.1f} s {bound / plain:5.1f}x", flush=True)
+                plain, bound = (
+                    seconds(market, agent, rebalance=rebalance, **terms) for terms in ({}, all_terms(market))
+                )
+                print(
+                    f"{name:16} {agent:7} {rebalance:10} {plain:6.1f} s {bound:6.1f} s {bound / plain:5.1f}x",
+                    flush=True,
+                )
 
 
 def capital(steps, seeds=5):
@@ -94,7 +99,9 @@ def survivorship(_):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("study", choices=["training", "capital", "survivorship"])
     parser.add_argument("--steps", type=int, default=1_000_000)
     arguments = parser.parse_args()

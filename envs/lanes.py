@@ -95,7 +95,7 @@ class Lanes:
                 events[events[:-1].searchsorted(range(scenario.last + 1), "right")]
             )
         meets_halts = bool(self.simulator.frozen(trade_rows).any())
-        self._trader = Trader(
+        self.trader = Trader(
             self.simulator, self.ledger, meets_halts=meets_halts, fills=bool(self._most_fills)
         )
         simulator = self.simulator
@@ -175,7 +175,7 @@ class Lanes:
         pairs = zip(fresh, state, strict=True)
         return State(*(torch.where(mask.view(-1, *[1] * (new.ndim - 1)), new, old) for new, old in pairs))
 
-    def step(self, state: State, targets: Tensor) -> tuple[State, Step]:
+    def step(self, state: State, targets: Tensor, trader: Trader | None = None) -> tuple[State, Step]:
         """Trade to `targets`, (lanes, assets) in float64, and hold until the next decision's trade."""
         decision, end, seed, holdings, wealth, peak, past_targets, past_holdings, entered = state
         period, seen = self._periods.at(decision), None
@@ -185,10 +185,10 @@ class Lanes:
             done = None
         else:
             rows, size = self._opens.index_select(0, decision), wealth.detach().unsqueeze(-1) * self._interest
-            done = self._trader.rebalance(targets, holdings, rows, size, entered)
+            done = (trader := trader or self.trader).rebalance(targets, holdings, rows, size, entered)
             weights, cost, traded = done.trade
-        if done is not None and self._most_fills:
-            growth, holdings, cost, traded, seen = self._with_fills(decision, done, wealth)
+        if done is not None and trader is not None and self._most_fills:
+            growth, holdings, cost, traded, seen = self._with_fills(decision, trader, done, wealth)
         else:
             growth, holdings = self.ledger.drift(weights, period)
             growth = self.ledger.after_cost(growth, cost)
@@ -267,7 +267,7 @@ class Lanes:
         returns = torch.tensor(scenario.market.relatives - 1, device=scenario.device)
         return returns, self.simulator.rows(np.arange(longest) + 1)
 
-    def _with_fills(self, decision: Tensor, done: Executed, wealth: Tensor) -> _Holding:
+    def _with_fills(self, decision: Tensor, trader: Trader, done: Executed, wealth: Tensor) -> _Holding:
         """From a decision's first trade to the next one's."""
         simulator, ledger = self.simulator, self.ledger
         since, until = self._opens.index_select(0, decision), self._closes.index_select(0, decision)
@@ -286,7 +286,7 @@ class Lanes:
                 break
             rows = torch.where(in_time, rows, since)
             gross, holdings = ledger.drift(weights, simulator.periods.between(since, rows))
-            done = self._trader.fill(
+            done = trader.fill(
                 working, holdings, rows, size * (growth * gross).detach(), in_time.unsqueeze(-1)
             )
             weights, since, working = done.trade.weights, rows, done.working

@@ -76,6 +76,10 @@ class Scenario:
         account = self.account if market is self.market else None
         return replace(self, market=market, first=self.first if first is None else first, account=account)
 
+    def with_seed(self, seed: int) -> Self:
+        """It keeps all that has been computed."""
+        return with_values(self, seed=seed)
+
     def on_terms(self, **changes: Any) -> Self:
         return replace(self, terms=replace(self.terms, **changes), benchmark_decisions=None)
 

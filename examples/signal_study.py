@@ -28,6 +28,8 @@ result = backtest(
     trade_at="open",
     rebalance="week-end",
 )
-print(result.metrics[["cagr", "sharpe", "turnover", "impact_costs", "gross_exposure", "net_exposure"]].round(3))
+print(
+    result.metrics[["cagr", "sharpe", "turnover", "impact_costs", "gross_exposure", "net_exposure"]].round(3)
+)
 print(result.verdict)
 print(result.verdict.capacity.round(3))  # Each policy's lead over cash, by starting capital.

@@ -127,7 +127,7 @@ class Market:
         known = self.columns[MONEY_VOLUME].to_numpy(float) if MONEY_VOLUME in self.columns else None
         if "volume" not in self.columns:
             return known
-        estimate = self.columns["volume"].to_numpy(float) * self.prices
+        estimate = np.multiply(self.columns["volume"].to_numpy(float), self.prices, order="C")
         return estimate if known is None else np.where(np.isnan(known), estimate, known)
 
     @property

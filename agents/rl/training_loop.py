@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -73,11 +73,11 @@ class Training:
             self.validator = Validator(BatchedEnv(scenario.window(split), interface).observer, learner.reward)
             fitting = scenario.window(last=split)
             share_with_past(scenario.market, fitting.market, [feature.name for feature in interface.features])
-        fitting = replace(fitting, seed=self.seed)
+        fitting = fitting.with_seed(self.seed)
         return BatchedEnv(fitting, interface, learner.lanes, learner.reward, learner.episode_length)
 
     def _holding_out_folds(self) -> StretchEnv:
-        learner, scenario = self.learner, replace(self.scenario, seed=self.seed)
+        learner, scenario = self.learner, self.scenario.with_seed(self.seed)
         folds, group = min(int(1 / (learner.validation or 1)), _MOST_FOLDS), learner.lanes_per_day
         # Each fold needs a whole group of lanes, and room for a rollout beside it.
         lanes = max(math.ceil(learner.lanes_for(len(self.interface.assets)) / group), folds) * group

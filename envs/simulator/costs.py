@@ -44,21 +44,22 @@ class Costs(NamedTuple):
         return costs if self.fee is None else costs + self.fees(traded)
 
     def per_unit(self, traded: Tensor) -> Tensor:
-        """Before fees. The offset keeps the gradient finite where nothing is traded."""
-        return (
-            self.rates
-            if self.impact is None
-            else torch.addcmul(self.rates, self.impact, (traded + 1e-300).sqrt())
-        )
+        """Before fees."""
+        return self.rates if self.impact is None else torch.addcmul(self.rates, self.impact, _root(traded))
 
     def fees(self, traded: Tensor) -> Tensor:
-        return torch.zeros_like(traded) if self.fee is None else self.fee * (traded > DUST)
+        return self.fee * (traded > DUST)  # pyright: ignore[reportOptionalOperand]
 
-    def impact_and_fees(self, traded: Tensor) -> Tensor:
-        """Those parts of the total: (..., 2)."""
-        return torch.stack(
-            [(traded * (self.per_unit(traded) - self.rates)).sum(-1), self.fees(traded).sum(-1)], -1
-        )
+    def impact_and_fees(self, traded: Tensor) -> list[Tensor]:
+        """Those parts of the total."""
+        none = traded.new_zeros(len(traded), 1)
+        impact = none if self.impact is None else (traded * self.impact * _root(traded)).sum(-1, True)
+        return [impact, none if self.fee is None else self.fees(traded).sum(-1, True)]
+
+
+def _root(traded: Tensor) -> Tensor:
+    """The offset keeps the gradient finite where nothing is traded."""
+    return (traded + 1e-300 if traded.requires_grad else traded).sqrt()
 
 
 class CostModel:

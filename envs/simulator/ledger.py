@@ -57,6 +57,9 @@ class Ledger:
 
     def __init__(self, model: CostModel, gross_exposure: float, *, may_short: bool, can_ruin: bool) -> None:
         self.model, self.costs, self.may_short = model, model.constant, may_short
+        self._is_exact, self._guess = True, None
+        # The cost that `settle` gives is always that of its trade. A miss only scales the weights.
+        self._tolerance = _COST_TOLERANCE if model.is_linear else 1e-10
         self.may_ruin = may_short or can_ruin or not model.is_linear
         # Each round of `trade` shrinks its error by this factor, or more.
         shrink = model.highest_rate * max(gross_exposure, 1)
@@ -66,12 +69,21 @@ class Ledger:
             )
         self.rounds = math.ceil(math.log(_COST_TOLERANCE, shrink)) - 2 if shrink > _COST_TOLERANCE else 0
 
-    def at(self, rows: Tensor, wealth: Tensor | None) -> "Ledger":
-        """For trades at these rows, by books with `wealth` times the capital."""
+    def for_learning(self) -> "Ledger":
+        """One that sizes a trade on the wealth before its cost, where `settle` would search.
+
+        Limits hold as exactly, and the cost is off by the order of its own square.
+        """
+        ledger = copy.copy(self)
+        ledger._is_exact = False
+        return ledger
+
+    def at(self, rows: Tensor, wealth: Tensor | None, guess: Tensor | None = None) -> "Ledger":
+        """For trades at these rows, by books with `wealth` times the capital. A `guess` of their cost saves a round."""
         if self.model.is_constant:
             return self
         ledger = copy.copy(self)
-        ledger.costs = self.model.at(rows, wealth)
+        ledger.costs, ledger._guess = self.model.at(rows, wealth), guess
         return ledger
 
     def trade(self, holdings: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
@@ -92,19 +104,21 @@ class Ledger:
 
         Impact has no bound on its marginal cost, so this fixed point is found by the secant method.
         """
-        cost = last_cost = last_miss = holdings.new_zeros(holdings.shape[:-1]).unsqueeze(-1)
-        left, rounds = 1 - cost, _MOST_ROUNDS if holdings.is_cpu else _ROUNDS_ON_A_DEVICE
+        if not self._is_exact:
+            traded = ((values := positions(holdings.new_ones(()))) - holdings).abs()
+            return Trade(values, self.costs.total(traded).clamp(max=1), traded)
+        cost = holdings.new_zeros(()) if self._guess is None else self._guess
+        last, rounds = None, _MOST_ROUNDS if holdings.is_cpu else _ROUNDS_ON_A_DEVICE
         while True:
-            traded = ((values := positions(left)) - holdings).abs()
+            traded = ((values := positions((1 - cost).clamp(min=_LEAST_LEFT))) - holdings).abs()
             charged = self.costs.total(traded).clamp(max=1)
             miss, rounds = charged - cost, rounds - 1
-            if not rounds or (holdings.is_cpu and not miss.detach().abs().max() > _COST_TOLERANCE):
+            if not rounds or (holdings.is_cpu and not miss.abs().max().item() > self._tolerance):
                 return Trade(values / (1 - charged).clamp(min=_LEAST_LEFT), charged, traded)
-            slope = (
-                ((last_miss - miss.detach()) / (cost.detach() - last_cost)).nan_to_num(1, 1, 1).clamp(0.1, 20)
-            )
-            last_cost, last_miss, cost = cost.detach(), miss.detach(), cost + miss / slope
-            left = (1 - cost).clamp(min=_LEAST_LEFT)
+            if last is not None:
+                slope = ((last[1] - miss) / (cost - last[0])).detach().nan_to_num(1, 1, 1).clamp(0.1, 20)
+                charged = cost + miss / slope
+            last, cost = (cost, miss), charged
 
     def drift(self, weights: Tensor, period: HoldingPeriod) -> tuple[Tensor, Tensor]:
         """The growth of a book left alone over `period`, and its holdings then. A ruined book has neither."""

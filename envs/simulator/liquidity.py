@@ -7,6 +7,7 @@ import numpy as np
 from ...core.errors import DataError, some_of
 from ...features.covariance import default_lookback
 from ...markets import Market
+from ...markets.gaps import count_in_window
 
 
 class Liquidity(NamedTuple):
@@ -30,23 +31,28 @@ def trailing_liquidity(market: Market, first: int, needed_by: str) -> Liquidity:
         raise DataError(
             f"{needed_by} needs volumes, and the data has none. Give prices with a column volume."
         )
-    lookback, reported = default_lookback(market), market.tradable & (volumes >= 0) & np.isfinite(volumes)
+    lookback, reported = default_lookback(market), market.tradable & (volumes >= 0) & (volumes < np.inf)
     returned = market.tradable & np.pad(market.listed[:-1], ((1, 0), (0, 0)))
 
     def trailing_sum(values: np.ndarray) -> np.ndarray:
-        sums = values.cumsum(axis=0, dtype=float)
+        sums = values.cumsum(axis=0)
         sums[lookback:] = sums[lookback:] - sums[:-lookback]
         return sums
 
-    returns, volumes = trailing_sum(returned), trailing_sum(np.where(reported, volumes, 0))
-    is_known = (returns > 0) & (volumes > 0)
-    lacking = ~(volumes[first:] > 0).any(axis=0) & (market.investable & returned)[first:].any(axis=0)
-    if lacking.any():
+    def trailing_count(mask: np.ndarray) -> np.ndarray:
+        return count_in_window(mask[:, :1] if (mask == mask[:, :1]).all() else mask, lookback)
+
+    returns, volumes = trailing_count(returned), trailing_sum(np.where(reported, volumes, 0))
+    has_volume = volumes > 0
+    if (
+        lacking := ~has_volume[first:].any(axis=0) & (market.investable & returned)[first:].any(axis=0)
+    ).any():
         raise DataError(
             f"{needed_by} needs volumes, and {some_of(np.array(market.assets)[lacking], 5)} "
             f"{'has' if lacking.sum() == 1 else 'have'} none. Add them, or choose other --assets and --benchmark."
         )
-    volatility = np.sqrt(trailing_sum(np.square(market.relatives - 1)) / returns.clip(min=1))
-    return Liquidity(
-        volatility, np.where(is_known, volumes / trailing_sum(reported).clip(min=1), 1), is_known
-    )
+    variances = trailing_sum(np.square(market.relatives - 1))
+    variances /= returns.clip(min=1)
+    volumes /= trailing_count(reported).clip(min=1)
+    volumes[~has_volume] = 1
+    return Liquidity(np.sqrt(variances, out=variances), volumes, has_volume & (returns > 0))

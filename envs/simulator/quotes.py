@@ -8,7 +8,7 @@ from ...core.errors import DataError, some_of
 from ...markets import Market
 
 _LEAST_PAYOUT = 1e-12
-_FEWEST_TO_JUDGE = 20
+_FEWEST_TO_JUDGE, _ENOUGH_TO_JUDGE = 20, 200
 
 
 class Quotes(NamedTuple):
@@ -46,30 +46,32 @@ def closing_quotes(market: Market, cash_index: np.ndarray, delisting_return: flo
 def opening_quotes(market: Market, closing: Quotes) -> Quotes:
     """An asset with no open keeps its last close, and is not traded. The last row has only its close."""
     closes = market.close.to_numpy()
-    opens = np.vstack([_checked_opens(market)[1:], closes[-1:]])
-    tradable = (opens > 0) & np.isfinite(opens) & ~np.isnan(np.vstack([closes[1:], closes[-1:]]))
+    opens, closed = (
+        np.vstack([_checked_opens(market)[1:], closes[-1:]]),
+        np.ascontiguousarray(~np.isnan(closes)),
+    )
+    tradable = (opens > 0) & (opens < np.inf) & np.vstack([closed[1:], closed[-1:]])
     values, listed = np.where(tradable, opens, closing.values), closing.listed | tradable
     if closing.can_be_held is None:
         return Quotes(values, tradable, listed, None, None)
     was_delisted = np.pad((~listed & (values > 0))[:-1], ((1, 0), (0, 0)))
-    relisted = was_delisted & (tradable | ~np.isnan(closes))
+    relisted = was_delisted & (tradable | closed)
     return Quotes(values, tradable, listed, relisted, closing.can_be_held | tradable)
 
 
 def _checked_opens(market: Market) -> np.ndarray:
     if "open" not in market.columns:
         raise DataError("--trade-at open needs opens, and the data has none. Give prices with a column open.")
-    opens, assets = market.columns["open"].to_numpy(float), np.array(market.assets)
+    opens, assets = np.ascontiguousarray(market.columns["open"].to_numpy(float)), np.array(market.assets)
     usable = (opens > 0) & market.tradable
     if (lacking := ~usable.any(axis=0) & market.investable.any(axis=0)).any():
         raise DataError(f"--trade-at open needs opens, and there are none for {some_of(assets[lacking], 5)}.")
     # Raw opens beside adjusted closes would lose by day what they gain by night, or the reverse.
-    usable = usable[1:] & market.tradable[:-1]
+    rows = np.arange(1, len(opens), max(len(opens) // _ENOUGH_TO_JUDGE, 1))
+    usable, judged = usable[rows] & market.tradable[rows - 1], opens[rows]
     with np.errstate(all="ignore"):
-        night, day = (
-            np.where(usable, np.log(ratio), 0)
-            for ratio in (opens[1:] / market.prices[:-1], market.prices[1:] / opens[1:])
-        )
+        ratios = judged / market.prices[rows - 1], market.prices[rows] / judged
+        night, day = (np.where(usable, np.log(ratio), 0) for ratio in ratios)
     apart = np.abs(night - day).sum(axis=0) > 5 * np.abs(night + day).sum(axis=0) + 2e-3 * usable.sum(axis=0)
     if (apart := apart & (usable.sum(axis=0) >= _FEWEST_TO_JUDGE)).any():
         raise DataError(

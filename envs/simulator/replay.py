@@ -12,10 +12,11 @@ from ...core.compute.devices import shared_tensor
 from .execution import OpenOrders, fill, left_open, trade_towards, weights_with_nothing_frozen
 from .ledger import Ledger, total
 from .simulator import Simulator
-from .trader import Executed, Trader
+from .stepping import Trades, stepped_trades
 
 _PIECE_VALUES = 2**16
-_WEALTH_TOLERANCE = 1e-12
+_WEALTH_TOLERANCE = 1e-9
+"""It moves a bar's cost by a like share of that cost."""
 
 
 class Book(NamedTuple):
@@ -38,14 +39,6 @@ class Book(NamedTuple):
     may_short: bool
 
 
-class _Trades(NamedTuple):
-    rows: np.ndarray
-    weights: Tensor
-    """After each."""
-    charges: Tensor | None = None
-    """Those that stepping has found: the cost, turnover, impact, fees, and whether it was capped."""
-
-
 def replay(
     simulator: Simulator, trade_rows: np.ndarray, plan: np.ndarray, sizes: Sequence[float] = (1,)
 ) -> list[Book]:
@@ -62,59 +55,14 @@ def replay(
     if len(plan) and (
         simulator.has_memory or (follows.any() and (simulator.limits or not simulator.costs.is_linear))
     ):
-        stepped = _stepped(simulator, trade_rows, rows, targets, ledger, sizes)
+        stepped = stepped_trades(simulator, trade_rows, rows, targets, ledger, sizes)
         return [
             _settled(simulator, trades, ledger, size) for trades, size in zip(stepped, sizes, strict=True)
         ]
     weights = simulator.allowed(targets, simulator.rows(trade_rows)) if len(plan) else targets
     if simulator.status is not None and len(plan):
         weights = _around_halts(simulator, trade_rows, rows, follows, weights, ledger)
-    return [_settled(simulator, _Trades(rows, weights), ledger, size) for size in sizes]
-
-
-@torch.inference_mode()
-def _stepped(
-    simulator: Simulator,
-    trade_rows: np.ndarray,
-    fill_rows: np.ndarray,
-    targets: Tensor,
-    ledger: Ledger,
-    sizes: Sequence[float],
-) -> list[_Trades]:
-    trader, last, first_trade = Trader(simulator, ledger), len(simulator.market) - 1, int(trade_rows[0])
-    decisions, events = dict(zip(trade_rows.tolist(), targets, strict=True)), set(fill_rows.tolist())
-    at = simulator.rows(np.arange(last + 1)).unsqueeze(-1).repeat(1, len(sizes))
-    interest = simulator.cash_index[first_trade] / simulator.cash_index[simulator.first]
-    wealth = targets.new_tensor(sizes).unsqueeze(-1) * interest
-    holdings = targets.new_zeros(len(sizes), targets.shape[1])
-    entered, rows, weights, charges = wealth < 0, [], [], []
-    done: Executed | None = None
-    is_working = False
-    for row in range(first_trade, last):
-        if not (row in events or is_working):
-            continue
-        if done is not None:
-            growth, holdings = ledger.drift(
-                done.trade.weights, simulator.periods.between(at[rows[-1], :1], at[row, :1])
-            )
-            wealth = wealth * ledger.after_cost(growth, done.trade.cost)
-        if done is None or row in decisions:
-            done = trader.rebalance(decisions[row].expand_as(holdings), holdings, at[row], wealth, entered)
-        else:
-            done = trader.fill(done.working, holdings, at[row], wealth, wealth > 0)
-        after, cost, traded = done.trade
-        entered = entered | (traded != 0).any(-1, keepdim=True)
-        is_working = (
-            simulator.has_caps and row + 1 not in events and bool(done.working.orders.are_open().any())
-        )
-        capped = torch.zeros_like(cost) if done.capped is None else done.capped.any(-1, keepdim=True)
-        rows.append(row)
-        weights.append(after)
-        charges.append(
-            torch.cat([cost, total(traded), done.ledger.costs.impact_and_fees(traded), capped], -1)
-        )
-    by_size = zip(torch.stack(weights, 1), torch.stack(charges, 1), strict=True)
-    return [_Trades(np.array(rows), own, paid) for own, paid in by_size]
+    return [_settled(simulator, Trades(rows, weights), ledger, size) for size in sizes]
 
 
 def _around_halts(
@@ -154,7 +102,7 @@ def _around_halts(
     return weights
 
 
-def _settled(simulator: Simulator, trades: _Trades, ledger: Ledger, size: float) -> Book:
+def _settled(simulator: Simulator, trades: Trades, ledger: Ledger, size: float) -> Book:
     (trade_rows, after_trades, known), first = trades, simulator.first
     bars, assets = len(simulator.market) - 1 - first, len(simulator.market.assets)
     growth, to_close = after_trades.new_empty(2, bars, 1)
@@ -226,13 +174,22 @@ def _swept(
     Each sweep costs all bars at the wealth that the last one found. It is exact for one bar more, and in practice
     for all after a few.
     """
-    wealth, sweeps = torch.cat([start, gross.nan_to_num(0)]).cumprod(0), len(rows)
+
+    def wealth_after(cost: Tensor) -> Tensor:
+        return torch.cat([start, ledger.after_cost(gross, cost).nan_to_num(0)]).cumprod(0)
+
+    cost = (
+        ledger.at(rows, wealth_after(torch.zeros_like(gross))[:-1])
+        .costs.total((weights - before).abs())
+        .clamp(max=1)
+    )
+    wealth, sweeps = wealth_after(cost), len(rows)
     while True:
-        priced = ledger.at(rows, wealth[:-1])
+        priced = ledger.at(rows, wealth[:-1], cost)
         cost, traded = priced.trade(before, weights)
-        last, wealth = wealth, torch.cat([start, ledger.after_cost(gross, cost).nan_to_num(0)]).cumprod(0)
-        if not (sweeps := sweeps - 1) or ((wealth - last).abs() <= _WEALTH_TOLERANCE * wealth).all():
-            return torch.cat([cost, total(traded), priced.costs.impact_and_fees(traded)], -1), wealth[-1:]
+        last, wealth, sweeps = wealth, wealth_after(cost), sweeps - 1
+        if not sweeps or ((wealth - last).abs() <= _WEALTH_TOLERANCE * wealth).all():
+            return torch.cat([cost, total(traded), *priced.costs.impact_and_fees(traded)], -1), wealth[-1:]
 
 
 def _left_alone(

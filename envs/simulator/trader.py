@@ -3,6 +3,7 @@
 The env calls it for many lanes. A backtest calls it where each trade depends on the one before.
 """
 
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import torch
@@ -23,6 +24,9 @@ from .ledger import Ledger, Trade, total
 from .limits.joint import Projection
 from .simulator import Simulator
 
+UNLIMITED = 1e3
+"""A turnover. Infinity would make gradients NaN."""
+
 
 class Working(NamedTuple):
     """A decision that is not yet all traded."""
@@ -30,21 +34,6 @@ class Working(NamedTuple):
     orders: OpenOrders
     turnover: Tensor
     """What its limit has left for the rest."""
-
-
-class Goal(NamedTuple):
-    """Where a decision leads if all of it can be traded at once."""
-
-    aim: Tensor
-    """The targets within all limits but that on turnover."""
-    weights: Tensor
-    moving: Tensor
-    """By book, whether it is beyond the band."""
-    ordered: Tensor | None
-    """The assets that get an order, if not all do."""
-    turnover: Tensor
-    """The most that is allowed."""
-    trade: Trade
 
 
 class Executed(NamedTuple):
@@ -57,6 +46,69 @@ class Executed(NamedTuple):
     """By asset, whether too little volume cut the order."""
 
 
+class Goal:
+    """Where a decision leads if all of it can be traded at once.
+
+    A book that has not `entered` yet is free of the band and of the limit on turnover.
+    """
+
+    def __init__(
+        self,
+        simulator: Simulator,
+        ledger: Ledger,
+        targets: Tensor | Projection,
+        holdings: Tensor,
+        rows: Tensor,
+        entered: Tensor,
+    ) -> None:
+        """`targets` may be a projection that has found their nearest weights already."""
+        self._ledger, self._holdings = ledger, holdings
+        self.status = status = _status(simulator, rows, holdings)
+        self.held = held = holdings if simulator.status is None else holdings * status.listed
+        self.projection = projection = (
+            targets if isinstance(targets, Projection) else simulator.projection(rows)
+        )
+        if isinstance(targets, Projection):
+            aim = targets.aim
+        else:
+            aim = simulator.allowed(targets, rows) if projection is None else projection.nearest(targets)
+        self.aim = self.weights = aim
+        """The first is within all limits but that on turnover."""
+        self.moving: Tensor | None = None
+        """By book, whether it is beyond the band."""
+        self.ordered: Tensor | None = None
+        """The assets that get an order, if not all do."""
+        self.turnover = torch.full_like(held[:, :1], UNLIMITED)
+        """The most that is allowed."""
+
+        if simulator.band is not None:
+            gaps = (self.aim * status.listed - held).detach()
+            self.moving = ~entered | (gaps.abs().amax(-1, True).maximum(total(gaps).abs()) >= simulator.band)
+            self.weights = torch.where(self.moving, self.aim, held * ~status.barred)
+            self.ordered = self.moving | (status.barred & (holdings != 0))
+        if simulator.max_turnover is not None and projection is not None:
+            self.turnover.masked_fill_(entered, simulator.max_turnover)
+            self.trade = ledger.settle(held, partial(self._within_turnover, projection))
+            self.weights, changed = self.trade.weights, (self.trade.traded > DUST) | (holdings != held)
+            self.ordered = changed if self.ordered is None else changed & self.ordered
+            # Where the other limits need more than the limit, that much is allowed.
+            self.turnover = self.turnover.maximum(total(self.trade.traded).detach())
+
+    @cached_property
+    def trade(self) -> Trade:
+        return Trade(self.weights, *self._ledger.trade(self._holdings, self.weights))
+
+    def _within_turnover(self, projection: Projection, left: Tensor) -> Tensor:
+        values = left * self.weights
+        too_far = total((values - self.held).abs()) > self.turnover
+        too_far = too_far if self.moving is None else too_far & self.moving
+        if not too_far.any():
+            return values
+        return torch.where(
+            too_far, left * projection.within_reach(self.held / left, self.turnover / left, too_far), values
+        )
+
+
 class Trader:
     """Holdings are (books, assets). `wealth`, as a multiple of the capital, and masks by book are (books, 1)."""
 
@@ -65,99 +117,78 @@ class Trader:
     ) -> None:
         """The switches spare work where no decision falls in a halt, or none is followed by `fills`."""
         self._simulator, self._ledger, self._meets_halts, self._fills = simulator, ledger, meets_halts, fills
+        self._is_simple = not (simulator.has_memory or simulator.limits)
+
+    def for_learning(self) -> "Trader":
+        ledger = self._ledger.for_learning()
+        return Trader(self._simulator, ledger, meets_halts=self._meets_halts, fills=self._fills)
 
     def rebalance(
-        self, targets: Tensor, holdings: Tensor, rows: Tensor, wealth: Tensor, entered: Tensor
+        self,
+        targets: Tensor | Projection,
+        holdings: Tensor,
+        rows: Tensor,
+        wealth: Tensor,
+        entered: Tensor,
+        guess: Tensor | None = None,
     ) -> Executed:
-        """A decision's first trade. A book that has not `entered` yet is free of the band and of the limit on turnover."""
-        simulator, ledger = self._simulator, self._ledger.at(rows, wealth)
-        if not (simulator.has_memory or simulator.limits) and (
-            done := self._at_once(targets, holdings, rows, ledger)
+        """A decision's first trade."""
+        ledger = self._ledger.at(rows, wealth, guess)
+        if (
+            self._is_simple
+            and isinstance(targets, Tensor)
+            and (done := self._at_once(targets, holdings, rows, ledger))
         ):
             return done
-        status, projection = self._status(rows, holdings), simulator.projection(rows)
-        _, goal, moving, ordered, turnover, trade = self._goal(
-            targets, holdings, rows, entered, ledger, status, projection
-        )
-        cut = ~status.tradable & ((goal != 0) | (holdings != 0))
-        if simulator.band is not None and simulator.status is not None:
-            cut = cut | (~moving & status.barred & (holdings != 0))
-        if ledger.costs.caps is not None:
-            cut = cut | (trade.traded > ledger.costs.caps)
+        goal = Goal(self._simulator, ledger, targets, holdings, rows, entered)
+        weights, (tradable, listed, _, _), cut = goal.weights, goal.status, self._cut(goal, holdings, ledger)
         if cut.is_cpu and not cut.any():
-            orders = OpenOrders(goal, cut, cut, cut)
-            return Executed(trade, ledger, Working(orders, turnover - total(trade.traded)))
+            none = torch.zeros_like(tradable)
+            working = Working(OpenOrders(weights, none, none, none), goal.turnover - total(goal.trade.traded))
+            return Executed(goal.trade, ledger, working)
 
-        trading = status.tradable if ordered is None else status.tradable & ordered
-        trim = within_limits(
-            projection, holdings * status.listed, status.listed, turnover, cut.any(-1, keepdim=True)
-        )
-        trade = trade_towards(
-            goal, holdings, trading, status.listed, ledger, hedge=ledger.may_short, trim=trim
-        )
-        orders, capped = (
-            left_open(goal, trade.weights, status.tradable),
-            beyond_caps(goal, holdings, trade, ledger),
-        )
-        waiting, unfunded = orders.waiting | capped, orders.unfunded
-        if ordered is not None:
-            waiting, unfunded = waiting & ordered, unfunded & ordered
-        working = Working(orders._replace(waiting=waiting, unfunded=unfunded), turnover - total(trade.traded))
-        return Executed(trade, ledger, working, capped & trading)
+        trading = tradable if goal.ordered is None else tradable & goal.ordered
+        trim = within_limits(goal.projection, goal.held, listed, goal.turnover, cut)
+        trade = trade_towards(weights, holdings, trading, listed, ledger, hedge=ledger.may_short, trim=trim)
+        capped, working = beyond_caps(weights, holdings, trade, ledger) & trading, None
+        if self._fills:
+            _, waiting, unfunded, due = left_open(weights, trade.weights, tradable)
+            if goal.ordered is not None:
+                waiting, unfunded = waiting & goal.ordered, unfunded & goal.ordered
+            working = Working(
+                OpenOrders(weights, waiting | capped, unfunded, due), goal.turnover - total(trade.traded)
+            )
+        return Executed(trade, ledger, working, capped)
 
     def fill(
         self, working: Working, holdings: Tensor, rows: Tensor, wealth: Tensor, books: Tensor
     ) -> Executed:
         """A later trade of the same decision, in the mask `books`."""
-        ledger, (tradable, listed, relisted, barred) = (
-            self._ledger.at(rows, wealth),
-            self._status(rows, holdings),
-        )
+        ledger, turnover = self._ledger.at(rows, wealth), working.turnover.clamp(min=0)
+        tradable, listed, relisted, barred = _status(self._simulator, rows, holdings)
         status = Status(tradable & books, listed, relisted & books, barred & books)
-        turnover = working.turnover.clamp(min=0)
         trim = within_limits(self._simulator.projection(rows), holdings * listed, listed, turnover, books)
         trade, orders = fill(working.orders, holdings, status, ledger, trim)
         return Executed(trade, ledger, Working(orders, turnover - total(trade.traded)))
 
-    def goal(self, targets: Tensor, holdings: Tensor, rows: Tensor, wealth: Tensor, entered: Tensor) -> Goal:
-        status, projection = self._status(rows, holdings), self._simulator.projection(rows)
-        return self._goal(targets, holdings, rows, entered, self._ledger.at(rows, wealth), status, projection)
-
-    def _goal(
-        self,
-        targets: Tensor,
-        holdings: Tensor,
-        rows: Tensor,
-        entered: Tensor,
-        ledger: Ledger,
-        status: Status,
-        projection: Projection | None,
-    ) -> Goal:
-        simulator, moving, ordered = self._simulator, torch.ones_like(entered), None
-        held = holdings if simulator.status is None else holdings * status.listed
-        weights = aim = (
-            simulator.allowed(targets, rows) if projection is None else projection.nearest(targets)
-        )
-        if simulator.band is not None:
-            gaps = (aim * status.listed - held).detach()
-            moving = ~entered | (gaps.abs().amax(-1, True).maximum(total(gaps).abs()) >= simulator.band)
-            weights, ordered = (
-                torch.where(moving, aim, held * ~status.barred),
-                moving | (status.barred & (holdings != 0)),
-            )
-
-        turnover = torch.full_like(aim[:, :1], torch.inf)
-        if simulator.max_turnover is None or projection is None:
-            return Goal(
-                aim, weights, moving, ordered, turnover, Trade(weights, *ledger.trade(holdings, weights))
-            )
-        turnover = turnover.masked_fill(entered, simulator.max_turnover)
-        trade = self._within_turnover(projection, weights, held, turnover, moving, ledger)
-        changed = (trade.traded > DUST) | (holdings != held)
-        # Where the other limits need more than the limit, that much is allowed.
-        turnover = turnover.maximum(total(trade.traded).detach())
-        return Goal(
-            aim, trade.weights, moving, changed if ordered is None else changed & ordered, turnover, trade
+    def _cut(self, goal: Goal, holdings: Tensor, ledger: Ledger) -> Tensor:
+        """By book, whether a missing price, a cap or a forced sale keeps it from trading to its goal."""
+        status, caps = goal.status, ledger.costs.caps
+        if self._simulator.status is None:
+            cut = status.barred[:, :1]
+        else:
+            stuck = ~status.tradable & ((goal.weights != 0) | (holdings != 0))
+            if goal.moving is not None:
+                stuck = stuck | (~goal.moving & status.barred & (holdings != 0))
+            cut = stuck.any(-1, keepdim=True)
+        if caps is None:
+            return cut
+        # Far beyond a cap, the cost need not be known.
+        surely = ((goal.weights - holdings).abs() > 2 * caps).any(-1, keepdim=True)
+        return (
+            surely
+            if surely.is_cpu and surely.all()
+            else cut | (goal.trade.traded > caps).any(-1, keepdim=True)
         )
 
     def _at_once(self, targets: Tensor, holdings: Tensor, rows: Tensor, ledger: Ledger) -> Executed | None:
@@ -171,28 +202,16 @@ class Trader:
             weights = weights_with_nothing_frozen(targets, tradable, hedge=ledger.may_short)
             if self._fills:
                 working = Working(
-                    left_open(targets, weights, tradable), torch.full_like(weights[:, :1], torch.inf)
+                    left_open(targets, weights, tradable), torch.full_like(weights[:, :1], UNLIMITED)
                 )
         return Executed(Trade(weights, *ledger.trade(holdings, weights)), ledger, working)
 
-    @staticmethod
-    def _within_turnover(
-        projection: Projection, aim: Tensor, held: Tensor, turnover: Tensor, moving: Tensor, ledger: Ledger
-    ) -> Trade:
-        def positions(left: Tensor) -> Tensor:
-            values = left * aim
-            too_far = moving & (total((values - held).abs()) > turnover)
-            if not too_far.any():
-                return values
-            return left * projection.within_reach(aim, held / left, _over(turnover, left), too_far)
 
-        return ledger.settle(held, positions)
-
-    def _status(self, rows: Tensor, holdings: Tensor) -> Status:
-        if self._simulator.status is not None:
-            return self._simulator.status.at(rows)
-        always = torch.ones_like(holdings, dtype=torch.bool)
-        return Status(always, always, never := ~always, never)
+def _status(simulator: Simulator, rows: Tensor, holdings: Tensor) -> Status:
+    if simulator.status is not None:
+        return simulator.status.at(rows)
+    always = torch.ones_like(holdings, dtype=torch.bool)
+    return Status(always, always, never := ~always, never)
 
 
 def within_limits(
@@ -207,12 +226,7 @@ def within_limits(
         active = books & (((values - held) * listed).abs() > DUST).any(-1, keepdim=True)
         if not active.any():
             return values
-        weights = projection.cut_back(values * listed / left, held / left, _over(turnover, left), active)
+        weights = projection.cut_back(values * listed / left, held / left, turnover / left, active)
         return torch.where(listed & active, left * weights, values)
 
     return trim
-
-
-def _over(turnover: Tensor, left: Tensor) -> Tensor:
-    """A limit of infinity would make the gradient NaN."""
-    return turnover.clamp(max=1e3) / left

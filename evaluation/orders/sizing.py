@@ -9,7 +9,7 @@ from ...core.errors import some_of
 from ...core.notes import note
 from ...envs.simulator.execution import beyond_caps, trade_towards
 from ...envs.simulator.simulator import Simulator
-from ...envs.simulator.trader import Trader, within_limits
+from ...envs.simulator.trader import UNLIMITED, Goal, within_limits
 from ..limits import SLACK, excesses
 from .holdings import Holdings, require_quotes
 
@@ -24,17 +24,24 @@ class Desk:
         self._simulator, self._row, self._rows = simulator, row, simulator.rows(np.array([row]))
         self._held, self._size = self._batch(held), self._batch(np.array([size], dtype=float))
         self._entered = (self._held != 0).any(-1, keepdim=True)
-        self._turnover = np.inf
+        self._turnover = UNLIMITED
 
     def goal(self, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A new decision's targets within all limits, and the assets that the band and the turnover let trade."""
         ledger = self._simulator.ledger(np.abs(wanted).sum(), may_short=bool(wanted.min() < 0))
-        goal = Trader(self._simulator, ledger).goal(
-            self._batch(wanted), self._held, self._rows, self._size, self._entered
+        goal = Goal(
+            self._simulator,
+            ledger.at(self._rows, self._size),
+            self._batch(wanted),
+            self._held,
+            self._rows,
+            self._entered,
         )
         self._turnover = float(goal.turnover)
         ordered = np.ones(len(wanted), bool) if goal.ordered is None else goal.ordered[0].cpu().numpy()
-        return (goal.weights if goal.moving.all() else goal.aim)[0].cpu().numpy(), ordered
+        return (goal.weights if goal.moving is None or goal.moving.all() else goal.aim)[
+            0
+        ].cpu().numpy(), ordered
 
     def orders(
         self,

@@ -72,7 +72,9 @@ class Process:
 
     def _opens_and_volumes(self, close: pd.DataFrame, volume: float) -> dict[str, pd.DataFrame]:
         """The night has its share of the bar's variance, and says nothing of the day."""
-        bridge, activity = np.random.default_rng([self.seed, self.assets, 1]).standard_normal((2, *close.shape))
+        bridge, activity = np.random.default_rng([self.seed, self.assets, 1]).standard_normal(
+            (2, *close.shape)
+        )
         noise = np.sqrt(_NIGHT * (1 - _NIGHT) * self.variances) * bridge
         opens = close.shift().fillna(close) ** (1 - _NIGHT) * close**_NIGHT * np.exp(noise)
         return {"open": opens, "volume": volume * np.exp(0.4 * activity - 0.08) / close}

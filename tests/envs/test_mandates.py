@@ -81,7 +81,10 @@ def test_limits_hold_after_every_decision_that_can_be_traded_in_full(seed):
                 np.sqrt((after - benchmark) @ covariance @ (after - benchmark))
                 <= terms.max_tracking_error + 1e-9
             )
-        if weights[: row - FIRST].any() and (terms.max_turnover or 9) + 1e-9 < case.book.turnover[row - FIRST]:
+        if (
+            weights[: row - FIRST].any()
+            and (terms.max_turnover or 9) + 1e-9 < case.book.turnover[row - FIRST]
+        ):
             # Only to meet the other limits: no book within them is within reach.
             assert nearest(case, row, count(case), after.sum(), exact_sum=False) is None
 
@@ -152,7 +155,9 @@ def test_a_cut_order_passes_no_limit_that_the_book_was_within(seed):
             np.maximum(low - own @ MEMBERS[name], own @ MEMBERS[name] - high).clip(min=0)
             for own in (before, weights)
         )
-        assert (now <= was + 1e-9 + (was > 0) * case.book.cost.numpy()).all()  # Its cost must come from somewhere.
+        assert (
+            now <= was + 1e-9 + (was > 0) * case.book.cost.numpy()
+        ).all()  # Its cost must come from somewhere.
 
 
 @pytest.mark.parametrize("seed", SEEDS)

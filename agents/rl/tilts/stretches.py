@@ -28,6 +28,7 @@ class StretchEnv(BatchedEnv):
         super().__init__(scenario, interface, learner.lanes, learner.reward)
         self.committee, self.days = committee.to(self.device), Days(self.observer)
         self.steps, self.group_size, self.stretches = learner.rollout_steps, learner.lanes_per_day, 0
+        self._trader = self.lanes.trader.for_learning()
         folds, count = len(committee.members), self.days.count
         self._episode_length = self.lanes.checked_length(learner.episode_length)
         groups = torch.arange(self.num_envs, device=self.device) // self.group_size
@@ -74,7 +75,7 @@ class StretchEnv(BatchedEnv):
     def play(self, actions: Tensor) -> Tensor:
         """One step's rewards, shaped for learning. Validation and backtests have none of this shaping."""
         before, warmth, self.steps_left = self.state, min(self.stretches / _WARM_UP, 1), self.steps_left - 1
-        self.state, step = self.lanes.step(before, self.days.allocator.targets(actions, before))
+        self.state, step = self.lanes.step(before, self.days.allocator.targets(actions, before), self._trader)
         if warmth < 1:
             step.portfolio_return = step.portfolio_return + (1 - warmth) * step.cost
         if not self.steps_left:

@@ -8,6 +8,7 @@ from ....core.errors import SettingError
 from ....core.settings import Terms
 from ....markets import Market
 from .joint import BORROWING, FIRST_GROUP, JointLimits, Projection
+from .solver import FIRST_SUM
 
 _SLACK = 1e-7
 _STRAINED = 1e3
@@ -38,7 +39,7 @@ def room_in(limits: JointLimits) -> float:
     """The most that a book without shorts can invest within the limits on weights and groups."""
     most = limits.weights.most
     longs = limits.weights._replace(least=limits.weights.least.clamp(min=0))
-    projection = Projection(limits._replace(weights=longs, risk=None), most.new_zeros(1), None)
+    projection = Projection(JointLimits.of(longs, limits.groups, None, None), most.new_zeros(1), None)
     return float(projection.nearest(torch.full_like(most, 1 / len(most))[None]).sum())
 
 
@@ -57,7 +58,7 @@ def _refuse(
     limits: JointLimits, terms: Terms, market: Market, rows: np.ndarray, targets: np.ndarray, dated: bool
 ) -> None:
     duals, weights = _nearest(limits, market, rows, targets)
-    sums, (low, high) = weights @ limits.sums[FIRST_GROUP - 2 :].T, limits.ranges[:, FIRST_GROUP:]
+    sums, (low, high) = weights @ limits.sums[FIRST_GROUP - FIRST_SUM :].T, limits.ranges[:, 0, FIRST_GROUP:]
     clashes = ((sums < low - _SLACK) | (sums > high + _SLACK)).any(axis=1)
     if limits.risk is not None:
         errors = limits.risk.predicted(weights, rows)

@@ -73,6 +73,8 @@ def solve(problems: Problems, duals: np.ndarray, weights: np.ndarray, free: np.n
         else:
             tracked[:] = plain
         worst = max(worst, error)
+        for i in range(len(own)):  # Rounding would count as a short position.
+            own[i] = own[i] if abs(own[i]) > 1e-12 else 0.0
     return worst
 
 
@@ -258,6 +260,7 @@ def _newton(
     along = dual if length else residual
     norm, reach = _length(along, limits, size), _reach(problems, length)
     bend = reach / length if length else 1e6
+    radial = ((length > TRACKING_PRIORITY) / TRACKING_PRIORITY - bend) / norm**2
     for j in range(size):
         step[j] = 0.0
         if not active[j]:
@@ -269,18 +272,18 @@ def _newton(
         for other in range(count + 1):
             entry, k = _dot(columns[count], columns[other], width), places[other]
             if k >= limits:
-                radial = along[j] * along[k] / norm**2
-                entry += (
-                    bend * ((j == k) - radial) + radial * (length > TRACKING_PRIORITY) / TRACKING_PRIORITY
-                )
+                entry += bend * (j == k) + radial * along[j] * along[k]
             entry -= _dot(root[count], root[other], other)
-            root[count, other] = np.sqrt(max(entry, 0.0) + damping) if j == k else entry / root[other, other]
+            # The diagonal holds its reciprocal.
+            root[count, other] = (
+                1 / np.sqrt(max(entry, 0.0) + damping) if j == k else entry * root[other, other]
+            )
         left = residual[j] - _dot(root[count], solution, count)
         # Where one limit repeats others, rounding would be divided by nearly nothing.
-        solution[count] = left / root[count, count] if abs(left) > noise or entry > 1e3 * damping else 0.0
+        solution[count] = left * root[count, count] if abs(left) > noise or entry > 1e3 * damping else 0.0
         count += 1
     for row in range(count - 1, -1, -1):
-        step[places[row]] = value = solution[row] / root[row, row]
+        step[places[row]] = value = solution[row] * root[row, row]
         for other in range(row):
             solution[other] -= value * root[row, other]
 
