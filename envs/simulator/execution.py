@@ -79,18 +79,21 @@ def trade_towards(
     invested, frozen, caps = total(targets).clamp(min=1), holdings * ~trading, ledger.costs.caps
     has_shorts = (targets < 0).any(-1, keepdim=True) if caps is not None and ledger.may_short else None
 
+    own, least = targets * trading, None if caps is None else -caps
+
     def positions(left: Tensor) -> Tensor:
-        wanted = frozen + (
-            hedged(left * targets, frozen * listed, trading) if hedge else left * targets * trading
-        )
+        if hedge:
+            wanted = frozen + hedged(left * targets, frozen * listed, trading)
+        else:
+            wanted = torch.addcmul(frozen, left, own)
         orders = wanted - holdings
         if caps is not None:
-            capped = orders.clamp(-caps, caps)
+            orders, whole = orders.clamp(least, caps), orders
             if has_shorts is not None:  # The quicker leg waits for the slower.
-                capped = _without(capped, total(capped - orders) * has_shorts)
-            wanted, orders = torch.where(capped == orders, wanted, holdings + capped), capped
-        purchases = orders.clamp(min=0)
-        values = wanted - purchases * _share(total(wanted * listed) - left * invested, total(purchases))
+                orders = _without(orders, total(orders - whole) * has_shorts)
+            wanted = holdings + orders
+        purchases, lacking = orders.relu(), torch.addcmul(total(wanted * listed), left, invested, value=-1)
+        values = torch.addcmul(wanted, purchases, _share(lacking, total(purchases)), value=-1)
         return values if trim is None else trim(values, left)
 
     return ledger.settle(holdings, positions)

@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,6 +18,7 @@ from .costs import CostModel
 
 _COST_TOLERANCE = 1e-13
 _LEAST_LEFT = 1e-9
+_ONE = torch.tensor(1, dtype=torch.float64)  # Saves converting a Python number in every round.
 _MOST_ROUNDS, _ROUNDS_ON_A_DEVICE = 30, 8
 
 
@@ -82,8 +84,8 @@ class Ledger:
         """For trades at these rows, by books with `wealth` times the capital. A `guess` of their cost saves a round."""
         if self.model.is_constant:
             return self
-        ledger = copy.copy(self)
-        ledger.costs, ledger._guess = self.model.at(rows, wealth), guess
+        ledger = object.__new__(Ledger)  # A tenth of the time of a copy.
+        vars(ledger).update(vars(self), costs=self.model.at(rows, wealth), _guess=guess)
         return ledger
 
     def trade(self, holdings: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
@@ -110,11 +112,11 @@ class Ledger:
         cost = holdings.new_zeros(()) if self._guess is None else self._guess
         last, rounds = None, _MOST_ROUNDS if holdings.is_cpu else _ROUNDS_ON_A_DEVICE
         while True:
-            traded = ((values := positions((1 - cost).clamp(min=_LEAST_LEFT))) - holdings).abs()
+            traded = ((values := positions(_left_by(cost))) - holdings).abs()
             charged = self.costs.total(traded).clamp(max=1)
             miss, rounds = charged - cost, rounds - 1
-            if not rounds or (holdings.is_cpu and not miss.abs().max().item() > self._tolerance):
-                return Trade(values / (1 - charged).clamp(min=_LEAST_LEFT), charged, traded)
+            if not rounds or (holdings.is_cpu and not np.abs(miss.numpy(force=True)).max() > self._tolerance):
+                return Trade(values / _left_by(charged), charged, traded)
             if last is not None:
                 slope = ((last[1] - miss) / (cost - last[0])).detach().nan_to_num(1, 1, 1).clamp(0.1, 20)
                 charged = cost + miss / slope
@@ -134,6 +136,10 @@ class Ledger:
         """Growth net of a trade's cost, which can be more than a book has."""
         net = torch.addcmul(growth, growth, cost, value=-1)
         return net.clamp(min=0) if self.may_ruin else net
+
+
+def _left_by(cost: Tensor) -> Tensor:
+    return (_ONE - cost).clamp(min=_LEAST_LEFT)
 
 
 def total(values: Tensor) -> Tensor:

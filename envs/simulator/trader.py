@@ -89,7 +89,8 @@ class Goal:
         if simulator.max_turnover is not None and projection is not None:
             self.turnover.masked_fill_(entered, simulator.max_turnover)
             self.trade = ledger.settle(held, partial(self._within_turnover, projection))
-            self.weights, changed = self.trade.weights, (self.trade.traded > DUST) | (holdings != held)
+            self.weights, changed = self.trade.weights, self.trade.traded > DUST
+            changed = changed if held is holdings else changed | (holdings != held)
             self.ordered = changed if self.ordered is None else changed & self.ordered
             # Where the other limits need more than the limit, that much is allowed.
             self.turnover = self.turnover.maximum(total(self.trade.traded).detach())
@@ -102,7 +103,7 @@ class Goal:
         values = left * self.weights
         too_far = total((values - self.held).abs()) > self.turnover
         too_far = too_far if self.moving is None else too_far & self.moving
-        if not too_far.any():
+        if not too_far.numpy(force=True).any():
             return values
         return torch.where(
             too_far, left * projection.within_reach(self.held / left, self.turnover / left, too_far), values
@@ -143,9 +144,10 @@ class Trader:
         goal = Goal(self._simulator, ledger, targets, holdings, rows, entered)
         weights, (tradable, listed, _, _), cut = goal.weights, goal.status, self._cut(goal, holdings, ledger)
         if cut.is_cpu and not cut.any():
-            none = torch.zeros_like(tradable)
-            working = Working(OpenOrders(weights, none, none, none), goal.turnover - total(goal.trade.traded))
-            return Executed(goal.trade, ledger, working)
+            orders = OpenOrders(weights, none := torch.zeros_like(tradable), none, none)
+            return Executed(
+                goal.trade, ledger, self._fills and Working(orders, goal.turnover - total(goal.trade.traded))
+            )
 
         trading = tradable if goal.ordered is None else tradable & goal.ordered
         trim = within_limits(goal.projection, goal.held, listed, goal.turnover, cut)
@@ -183,13 +185,11 @@ class Trader:
             cut = stuck.any(-1, keepdim=True)
         if caps is None:
             return cut
-        # Far beyond a cap, the cost need not be known.
-        surely = ((goal.weights - holdings).abs() > 2 * caps).any(-1, keepdim=True)
-        return (
-            surely
-            if surely.is_cpu and surely.all()
-            else cut | (goal.trade.traded > caps).any(-1, keepdim=True)
-        )
+        # The mask says which books to trim. If it need not be exact, the cost of the whole trade need not be known.
+        likely = ((goal.weights - holdings).abs() > caps).any(-1, keepdim=True)
+        if likely.is_cpu and (likely.any() if goal.projection is None else likely.all()):
+            return likely
+        return cut | (goal.trade.traded > caps).any(-1, keepdim=True)
 
     def _at_once(self, targets: Tensor, holdings: Tensor, rows: Tensor, ledger: Ledger) -> Executed | None:
         """The short way, for weights that do not depend on the holdings. None if a position is frozen."""
