@@ -13,7 +13,7 @@ from ..core.settings.tables import is_inline
 from .calendar import day_text
 from .io import Table, side_table
 from .io.assets import assets_of_rows, places_of
-from .io.dates import as_dates, without_zone
+from .io.dates import as_dates, is_date, without_zone
 from .io.headers import key_of
 from .io.numbers import GAPS
 
@@ -87,8 +87,13 @@ def read_rates(source: str) -> pd.DataFrame:
 
 
 def read_dates(source: str) -> pd.Index:
-    with _opened(source) as table:
-        return without_zone(table.dated().cells.index).unique().sort_values()
+    """From the column date, or else the first. It needs no header."""
+    with _opened(source, dated=False) as table:
+        name = table.roles.get("date", table.names[0])
+        days = [day for day in (*[name] * is_date(name, digits=True), *table.labels(name)) if day]
+        if not days:
+            raise DataError("There are no dates in it.")
+        return without_zone(as_dates(pd.Index(days), None)).unique().sort_values()
 
 
 @contextmanager

@@ -166,3 +166,31 @@ def test_every_network_trains_on_a_gpu_and_decides_there_as_on_a_cpu(ragged_mark
         backtest(ragged_market, {"it": run}, device=one).weights["it"] for one in ("cpu", "cuda")
     )
     np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-3)
+
+
+@pytest.mark.parametrize("agent", ["ppo", "direct", "ppo:network=shared"])
+@pytest.mark.parametrize("limits", [{}, {"max_turnover": 0.2, "max_tracking_error": 0.04}], ids=str)
+def test_a_mandate_trains_on_a_gpu_and_binds_there_as_on_a_cpu(agent, limits):
+    data = "synthetic:trend:assets=5,bars=700,volume=1e6"
+    terms = {
+        "capital": 1e6,
+        "impact": 1,
+        "max_participation": 0.05,
+        "fee_per_trade": 1,
+        "band": 0.01,
+        **limits,
+    }
+    run = train(
+        data,
+        agent,
+        steps=3000,
+        lanes=12,
+        validation=0,
+        device="cuda",
+        trade_at="open",
+        rebalance="week-end",
+        **terms,
+    )
+    cpu, gpu = (backtest(data, {"it": run, "eg": "eg"}, device=one).returns for one in ("cpu", "cuda"))
+    np.testing.assert_allclose(gpu, cpu, atol=1e-4)
+    np.testing.assert_allclose(gpu.eg, cpu.eg, atol=1e-9)

@@ -86,6 +86,7 @@ def readers_files(tmp_path_factory):
     recent.add_prefix("coin-").to_parquet(folder / "coins.parquet")
     write_panel(folder / "panel.csv")
     (folder / "my.py").write_text(PLUGINS)
+    shutil.copytree(ROOT / "examples", folder / "examples")
     train(folder / "prices.csv", steps=1, out=folder / "trained")
     return folder
 

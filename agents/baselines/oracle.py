@@ -45,6 +45,7 @@ class Oracle(Policy):
             rows = np.arange(1, other.bars - 1, spacing)
             signals = other.signals(other.returns(np.random.default_rng(other.seed)))
             simulated = _expected_returns(other, signals, rows, lag)
+            means = np.where(market.investable[days], means, -np.inf)
             return Plan(np.eye(assets)[_held(means, _best_threshold(simulated, 2 * cost / spacing))])
 
         scale = process.variances.mean()

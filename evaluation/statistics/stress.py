@@ -1,9 +1,12 @@
 """Sensitivity to transaction costs, capital and execution delay, by replaying the policies and the benchmark."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from ...agents import Plan
 from ...core.settings.shared import DEFAULT_COST_BPS
 from ...core.settings.units import Stated
 from ...envs import Scenario
@@ -15,6 +18,8 @@ from ..performance import Performance
 _MOST_REPLAYED_BPS = 400
 _SIZES = (0.001, 0.01, 0.03, 0.1, 0.3, 1, 2, 5, 10, 20, 50, 100, 300, 1000)
 """Multiples of the capital."""
+_CLOSER = 2
+"""More of them, between the two where a lead ends."""
 _NO_LEAD = 1e-9
 
 
@@ -66,29 +71,35 @@ def capacity_curves(result: Performance) -> pd.DataFrame:
     if not (scenario.terms.impact and capital and result.plans):
         return pd.DataFrame()
     theirs = scenario.benchmark.growth_at(_SIZES)
-    leads = {
-        label: [
-            _lead(book, scenario, own)
-            for book, own in zip(scenario.replay_at(_SIZES, *plan), theirs, strict=True)
-        ]
-        for label, plan in result.plans.items()
-    }
+    leads = {label: _leads(scenario, plan, _SIZES, theirs) for label, plan in result.plans.items()}
     return pd.DataFrame(leads, pd.Index(capital * np.array(_SIZES), name="capital"))
 
 
-def capacity(curve: pd.Series) -> float:
+def capacity(result: Performance, curve: pd.Series) -> float:
     """The capital at which a lead is gone: 0 if there is none even when small, infinite if the curve never gets there."""
-    leads, roots, given = curve.to_numpy(), np.sqrt(curve.index.to_numpy()), _SIZES.index(1)
-    ahead = leads > _NO_LEAD
-    if not ahead[: given + 1].any():
+    scenario, leads, given = result.scenario, curve.to_numpy(), _SIZES.index(1)
+    if not (ahead := leads > _NO_LEAD)[: given + 1].any():
         return 0.0
     last = int(np.flatnonzero(ahead[: given + 1])[-1])
     if ahead[last:].all():
         return np.inf
     gone = last + int(ahead[last:].argmin())
+    sizes = np.geomspace(_SIZES[gone - 1], _SIZES[gone], _CLOSER + 2)
+    between = _leads(
+        scenario, result.plans[str(curve.name)], sizes[1:-1], scenario.benchmark.growth_at(sizes[1:-1])
+    )
+    leads = np.array([leads[gone - 1], *between, leads[gone]])
+    gone = int((leads > _NO_LEAD).argmin())
     # Impact per unit traded grows with the root of the capital.
-    share = leads[gone - 1] / (leads[gone - 1] - leads[gone])
-    return float((roots[gone - 1] + share * (roots[gone] - roots[gone - 1])) ** 2)
+    root = np.interp(0, leads[[gone, gone - 1]], np.sqrt(sizes[[gone, gone - 1]]))
+    return float(curve.index[given] * root**2)
+
+
+def _leads(scenario: Scenario, plan: Plan, sizes: Any, benchmarks: list[Tensor]) -> list[float]:
+    return [
+        _lead(book, scenario, own)
+        for book, own in zip(scenario.replay_at(sizes, *plan), benchmarks, strict=True)
+    ]
 
 
 def _lead(book: Book, scenario: Scenario, benchmark: Tensor | None = None) -> float:

@@ -85,7 +85,7 @@ def judge(result: Performance) -> Verdict:
     ]
     table = table.join(delayed_performance(result))
     if not (curves := capacity_curves(result)).empty:
-        table["capacity"] = [capacity(curves[label]) for label in labels]
+        table["capacity"] = [capacity(result, curves[label]) for label in labels]
     table["static"] = [_is_static(result, label) for label in labels]
 
     winners = list(table[(table.p_value <= LEVEL) & (table.lead > 0)].lead.sort_values(ascending=False).index)

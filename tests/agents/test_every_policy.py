@@ -63,3 +63,22 @@ def test_ragged_prices_give_a_sound_book(case, prices):
     assert not weights[~market.listed[START - 1 : -1]].any()
     if weights.min() >= 0:
         assert weights.sum(axis=1).max() <= 1 + 1e-12
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_only_members_are_chosen_and_a_joiner_needs_no_new_history(name):
+    prices = random_prices(START + 60, ASSETS, seed=3)
+    dates, joins = prices.index, START + 20
+    spells = pd.DataFrame({"ticker": prices.columns, "start_date": dates[0], "end_date": pd.NaT})
+    spells.loc[6, "start_date"], spells.loc[7, "end_date"] = dates[joins], dates[START + 30]
+    result = run(name, prices, universe=spells)
+    decided, held = result.decisions["it"], result.weights["it"]
+    assert (
+        not held.A6.loc[: dates[joins - 1]].any()
+        and not held.A7.loc[dates[START + 30] :].any()
+        and held.any(axis=None)
+    )
+    if not result.metrics.hindsight["it"] and name != "hold":
+        assert not decided.A6.loc[: dates[joins - 1]].any() and not decided.A7.loc[dates[START + 30] :].any()
+    if name in ("equal", "ppo", "hrp", "risk-parity", "eg"):
+        assert held.A6[dates[joins]] > 0.02
