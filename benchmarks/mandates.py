@@ -93,7 +93,8 @@ def survivorship(_):
         "Only those that are there at the end": {"assets": survivors},
     }
     for name, terms in studies.items():
-        result = backtest(market, "equal", rebalance="month-end", **terms)
+        # Before March, the panel has one stock.
+        result = backtest(market, "equal", start="2013-03", rebalance="month-end", **terms)
         held = (result.weights["equal"] > 0).sum(axis=1).mean()
         print(f"{name:44} {held:4.0f} stocks {result.metrics.cagr['equal']:6.1%}")
 

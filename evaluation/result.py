@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..core.errors import DataError
 from ..core.notes import collected_notes
+from ..core.quoting import as_text
 from .factor_models import factor_regressions, forecast_regressions
 from .performance import Performance
 from .report.folder import REPORT, write_page, write_result
@@ -57,8 +58,8 @@ class Result(Performance):
             "metrics": self.metrics.join(self.verdict.table),
             "returns": self.returns,
             "seeds": self.seeds,
-            "limits": self.limits,
-            "breaches": self.breaches,
+            "limits": self.limits.rename(index=as_text),
+            "breaches": self.breaches.rename(index=as_text),
             "capacity": self.verdict.capacity,
         }
         sources = [file for policy in self.policies.values() for file in policy.input_files()]

@@ -1,8 +1,10 @@
 """The tables that terms name: membership spells, groups, cost rates and dates."""
 
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import dropwhile
 
 import numpy as np
 import pandas as pd
@@ -52,6 +54,8 @@ def read_groups(source: str) -> pd.DataFrame:
             raise DataError("Groups need a column beside the assets, such as sector.")
         groups = pd.DataFrame({name: table.labels(name).to_numpy() for name in table.names}, assets)
         groups = groups[~groups.reset_index(drop=True).assign(**{"\0": assets}).duplicated().to_numpy()]
+        for name in groups.columns:
+            _refuse_two_spellings(groups[name])
         if groups.index.has_duplicates:
             raise DataError(f"{some_of(groups.index[groups.index.duplicated()], 5)} has rows that differ.")
     return groups
@@ -87,10 +91,11 @@ def read_rates(source: str) -> pd.DataFrame:
 
 
 def read_dates(source: str) -> pd.Index:
-    """From the column date, or else the first. It needs no header."""
+    """From the column date, or else the first. What stands above them is a header or a title."""
     with _opened(source, dated=False) as table:
         name = table.roles.get("date", table.names[0])
-        days = [day for day in (*[name] * is_date(name, digits=True), *table.labels(name)) if day]
+        cells = [cell for cell in (name, *table.labels(name)) if cell]
+        days = list(dropwhile(lambda cell: not is_date(cell, digits=True) and not cell.isdigit(), cells))
         if not days:
             raise DataError("There are no dates in it.")
         return without_zone(as_dates(pd.Index(days), None)).unique().sort_values()
@@ -110,4 +115,15 @@ def _by_asset(table: Table, others: list[str] | None = None) -> tuple[list[str],
         raise DataError("The table needs a column of assets, and a row.")
     if "" in (assets := [from_text(name) for name in table.labels(column)]):
         raise DataError("A row names no asset.")
+    _refuse_two_spellings(assets)
     return assets, replace(table, cells=table.cells.drop(columns=column))
+
+
+def _refuse_two_spellings(names: Iterable[str]) -> None:
+    """Else Equity would slip past a limit on equity."""
+    seen: dict[str, str] = {}
+    for name in dict.fromkeys(names):
+        if (
+            other := seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        ) != name:
+            raise DataError(f"It has both '{other}' and '{name}'. If they are the same, spell them alike.")

@@ -1,6 +1,6 @@
 """Sensitivity to transaction costs, capital and execution delay, by replaying the policies and the benchmark."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -84,18 +84,18 @@ def capacity(result: Performance, curve: pd.Series) -> float:
     if ahead[last:].all():
         return np.inf
     gone = last + int(ahead[last:].argmin())
-    sizes = np.geomspace(_SIZES[gone - 1], _SIZES[gone], _CLOSER + 2)
+    sizes = np.geomspace(_SIZES[gone - 1], _SIZES[gone], _CLOSER + 2).tolist()
     between = _leads(
         scenario, result.plans[str(curve.name)], sizes[1:-1], scenario.benchmark.growth_at(sizes[1:-1])
     )
     leads = np.array([leads[gone - 1], *between, leads[gone]])
     gone = int((leads > _NO_LEAD).argmin())
     # Impact per unit traded grows with the root of the capital.
-    root = np.interp(0, leads[[gone, gone - 1]], np.sqrt(sizes[[gone, gone - 1]]))
+    root = np.interp(0, leads[[gone, gone - 1]], np.sqrt([sizes[gone], sizes[gone - 1]]))
     return float(curve.index[given] * root**2)
 
 
-def _leads(scenario: Scenario, plan: Plan, sizes: Any, benchmarks: list[Tensor]) -> list[float]:
+def _leads(scenario: Scenario, plan: Plan, sizes: Sequence[float], benchmarks: list[Tensor]) -> list[float]:
     return [
         _lead(book, scenario, own)
         for book, own in zip(scenario.replay_at(sizes, *plan), benchmarks, strict=True)

@@ -404,6 +404,10 @@ def test_orders_are_those_of_the_backtest(funds, rebalance):
         ({"groups": GROUPS, "group_limits": "equity=0..70"}, "fractions"),
         ({"groups": GROUPS, "group_limits": "equity=0.7..0.2"}, "ends below"),
         ({"groups": GROUPS, "group_limits": "equty=..0.7"}, "Did you mean 'equity'"),
+        (
+            {"groups": "asset,kind\nA0,equity\nA1,Equity\n", "group_limits": "equity=..0.7"},
+            "spell them alike",
+        ),
         ({"groups": "A0=x,A9=y", "group_limits": "x=..0.7"}, "Unknown asset"),
         ({"groups": "A0=x,A1=y", "group_limits": "*=..0.7"}, "A2, A3 have none"),
         (
@@ -476,3 +480,11 @@ def test_an_agent_at_a_larger_capital_trades_less_and_keeps_more():
         metrics.turnover["large"] < metrics.turnover["small"] / 2
         and metrics.cagr["large"] > metrics.cagr["small"]
     )
+
+
+def test_a_groups_name_stays_text_in_the_files(funds, tmp_path):
+    backtest(
+        funds, "equal", groups={"=1+1": ["A0"], "<b>": ["*"]}, group_limits="*=..0.75", rebalance=50
+    ).save(tmp_path)
+    assert pd.read_csv(tmp_path / "limits.csv").limit.tolist() == ["'=1+1", "<b>"]
+    assert "equal: &lt;b&gt;" in (tmp_path / "report.html").read_text()
