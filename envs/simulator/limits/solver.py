@@ -2,7 +2,7 @@
 
 Given the limits' multipliers, each asset's weight follows on its own, so the unknowns are few. A multiplier is capped
 by its limit's priority. Limits that clash therefore still have an answer, in which the lower priority gives way.
-A general solver takes a thousand times as long to set up, and training solves a million of these.
+A general solver takes far longer to set up, and training solves a million of these.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,7 @@ TARGET, HELD, LOWER, UPPER, WANTED_LOWER, WANTED_UPPER = range(6)
 """The rows of a book's `assets`. Beyond the wanted bounds, a weight goes only where a limit demands it."""
 
 UNWANTED_PRIORITY, TRACKING_PRIORITY = 100.0, 1e5
-_MOST_STEPS = 2000
+_MOST_STEPS, _STEPS_FROM_A_GUESS = 2000, 8
 _outer = kernel(fastmath={"reassoc", "contract"}, error_model="numpy")
 # For those that allocate nothing. Counting references to their arrays would take most of the time.
 _inner = kernel(fastmath={"reassoc", "contract"}, error_model="numpy", _nrt=False)
@@ -44,37 +44,60 @@ class Problems(NamedTuple):
     """The books to solve."""
 
 
+class _Work(NamedTuple):
+    """The arrays in which one book after another is solved."""
+
+    matrix: np.ndarray
+    """The derivative of each limit by each weight."""
+    weights: np.ndarray
+    free: np.ndarray
+    """Whether a weight is clear of all bounds and kinks."""
+    shift: np.ndarray
+    change: np.ndarray
+    """What the multipliers take off each target, and what the step adds to that."""
+    residual: np.ndarray
+    """The dual's gradient."""
+    step: np.ndarray
+    floor: np.ndarray
+    ceiling: np.ndarray
+    """How far each multiplier may go before a kink."""
+    active: np.ndarray
+    locked: np.ndarray
+    # These four hold the factorisation.
+    places: np.ndarray
+    columns: np.ndarray
+    root: np.ndarray
+    solution: np.ndarray
+
+
 @_outer
 def solve(problems: Problems, duals: np.ndarray, weights: np.ndarray, free: np.ndarray) -> float:
     """Fill `weights`, and `free` for those at no bound. Gives the largest error that is left.
 
     `duals` are (books, 2, multipliers), without and with the tracking error. They are a first guess, and are updated.
     """
-    matrix, scratch, worst = _matrix(problems), _scratch(problems), 0.0
-    limits, size = len(problems.priorities), len(matrix)
+    work, worst = _work_for(problems), 0.0
+    limits, size = len(problems.priorities), len(work.matrix)
     for book in problems.chosen:
-        plain, tracked, own, is_free = duals[book, 0], duals[book, 1], weights[book], free[book]
-        error = _ascend(problems, book, matrix, limits, plain, own, is_free, scratch)
-        if size > limits:
-            # The dual has a kink where the tracking error does not bind. From the best point on it, no step returns.
-            matrix[limits:] = problems.factors[problems.days[book]]
-            risk = 0.0
-            for j in range(limits, size):
-                risk += (_dot(matrix[j], own, len(own)) - problems.centres[book, j - limits]) ** 2
-            if risk > problems.radius**2:
-                error = np.inf
-                if _length(tracked, limits, size) > 0:
-                    error = _ascend(problems, book, matrix, size, tracked, own, is_free, scratch, 8)
-                if error > 0:
-                    tracked[:] = plain
-                    error = _ascend(problems, book, matrix, size, tracked, own, is_free, scratch)
-            else:
-                tracked[:] = plain
-        else:
-            tracked[:] = plain
+        plain, tracked = duals[book, 0], duals[book, 1]
+        error = _ascend(problems, book, work, limits, plain, _MOST_STEPS)
+        # The dual has a kink where the tracking error does not bind. From the best point on it, no step returns.
+        binds = _load_factors(problems, book, work) > problems.radius
+        if binds:
+            is_guessed = _length(tracked, limits, size) > 0
+            error = (
+                _ascend(problems, book, work, size, tracked, _STEPS_FROM_A_GUESS) if is_guessed else np.inf
+            )
+        if error > 0 or not binds:
+            for j in range(size):
+                tracked[j] = plain[j]
+            error = _ascend(problems, book, work, size, tracked, _MOST_STEPS) if binds else error
         worst = max(worst, error)
-        for i in range(len(own)):  # Rounding would count as a short position.
-            own[i] = own[i] if abs(own[i]) > 1e-12 else 0.0
+        for i in range(len(work.weights)):  # Rounding would count as a short position.
+            weights[book, i], free[book, i] = (
+                work.weights[i] if abs(work.weights[i]) > 1e-12 else 0.0,
+                work.free[i],
+            )
     return worst
 
 
@@ -84,94 +107,99 @@ def pull_back(
 ) -> None:
     """The implicit derivative. `gradients` by the weights become those by each asset's target, or by its bound if it
     is at one. `by_limit` gets those by the limits, and `by_held` those by the holdings, through turnover."""
-    matrix, scratch, limits = _matrix(problems), _scratch(problems), len(problems.priorities)
-    vectors, (shift, _), active, _, _ = scratch
-    residual, step, floor, ceiling = vectors[0], vectors[1], vectors[2], vectors[3]
-    weights, free = np.empty(matrix.shape[1]), np.empty(matrix.shape[1], np.bool_)
+    work, limits, count = _work_for(problems), len(problems.priorities), gradients.shape[1]
     for book in problems.chosen:
         dual, gradient = duals[book, 1], gradients[book]
-        size = len(matrix) if _length(dual, limits, len(matrix)) > 0 else limits
-        if size > limits:
-            matrix[limits:] = problems.factors[problems.days[book]]
-        _residuals(problems, book, matrix, size, dual, weights, free, shift, residual, floor, ceiling, active)
+        size = len(dual) if _length(dual, limits, len(dual)) > 0 else limits
+        _load_factors(problems, book, work)
+        _residuals(problems, book, work, size, dual)
+        for i in range(count):
+            work.change[i] = gradient[i] * work.free[i]
         for j in range(size):
-            active[j] = j >= limits or 0 < abs(dual[j]) < problems.priorities[j]
-            active[j] |= j < limits and dual[j] == 0 and problems.low[book, j] == problems.high[book, j]
-            residual[j] = (matrix[j] * gradient * free).sum()
-        _newton(problems, matrix, size, dual, free, 1e-10, 0.0, scratch)
-        for j in range(size):
-            gradient -= step[j] * matrix[j]
-        by_limit[book], by_held[book] = step[:limits], step[TURNOVER] * matrix[TURNOVER]
+            binds = j >= limits or dual[j] != 0 or problems.low[book, j] == problems.high[book, j]
+            work.active[j] = binds and (j >= limits or abs(dual[j]) < problems.priorities[j])
+            work.residual[j] = _dot(work.matrix[j], work.change, count)
+        _newton(problems, work, size, dual, 1e-10, 0.0)
+        _combine(work.matrix, work.step, size, work.change)
+        for i in range(count):
+            by_held[book, i] = work.step[TURNOVER] * work.matrix[TURNOVER, i]
+            gradient[i] -= work.change[i] + by_held[book, i] + work.step[GROSS] * work.matrix[GROSS, i]
+        for j in range(limits):
+            by_limit[book, j] = work.step[j]
+
+
+@_outer
+def _work_for(problems: Problems) -> _Work:
+    limits, count = len(problems.priorities), problems.assets.shape[2]
+    size = limits + problems.factors.shape[1]
+    matrix, by_asset, by_limit = np.zeros((size, count)), np.zeros((3, count)), np.zeros((5, size))
+    for j in range(FIRST_SUM, limits):
+        for i in range(count):
+            matrix[j, i] = problems.sums[j - FIRST_SUM, i]
+    return _Work(
+        matrix, by_asset[0], np.zeros(count, np.bool_), by_asset[1], by_asset[2],
+        by_limit[0], by_limit[1], by_limit[2], by_limit[3], np.zeros(size, np.bool_), np.zeros(size, np.bool_),
+        np.zeros(size, np.int64), np.zeros((size, count + 1)), np.zeros((size, size)), by_limit[4],
+    )  # fmt: skip
+
+
+@_inner
+def _load_factors(problems: Problems, book: int, work: _Work) -> float:
+    """Gives the tracking error of the weights in `work`."""
+    factors, limits, square = problems.factors[problems.days[book]], len(problems.priorities), 0.0
+    for j in range(len(factors)):
+        for i in range(len(work.weights)):
+            work.matrix[limits + j, i] = factors[j, i]
+        square += (_dot(factors[j], work.weights, len(work.weights)) - problems.centres[book, j]) ** 2
+    return np.sqrt(square)
 
 
 @_inner
 def _ascend(
-    problems: Problems,
-    book: int,
-    matrix: np.ndarray,
-    size: int,
-    dual: np.ndarray,
-    weights: np.ndarray,
-    free: np.ndarray,
-    scratch: tuple,
-    most_steps: int = _MOST_STEPS,
+    problems: Problems, book: int, work: _Work, size: int, dual: np.ndarray, most_steps: int
 ) -> float:
     """Maximise the dual over its first `size` multipliers. Gives 0, or the error if the steps run out."""
-    vectors, (shift, _), active, _, _ = scratch
-    residual, step, floor, ceiling, locked = vectors[0], vectors[1], vectors[2], vectors[3], vectors[5]
+    step, floor, ceiling, active, locked = work.step, work.floor, work.ceiling, work.active, work.locked
     limits, error, length = len(problems.priorities), 0.0, 0.0
     for j in range(size):
-        locked[j] = 0
+        locked[j] = False
     for count in range(most_steps):
-        error = _residuals(
-            problems, book, matrix, size, dual, weights, free, shift, residual, floor, ceiling, active
-        )
-        tolerance = 2e-13 + 1e-15 * _length(dual, 0, size) * np.sqrt(len(weights))
+        error = _residuals(problems, book, work, size, dual)
+        tolerance = 2e-13 + 1e-15 * _length(dual, 0, size) * np.sqrt(len(work.weights))
         if error <= tolerance:
             return 0.0
         # A multiplier that has reached a bound stays there until the others have settled. Else the steps zigzag.
         others = 0.0
         for j in range(size):
-            others = max(others, abs(residual[j]) * (active[j] and not locked[j]))
+            others = max(others, abs(work.residual[j]) * (active[j] and not locked[j]))
         for j in range(size):
-            locked[j] *= others > (0.01 * error if length else tolerance)
+            locked[j] &= others > (0.01 * error if length else tolerance)
             active[j] &= not locked[j]
-        _newton(problems, matrix, size, dual, free, max(1e-6 * error, 1e-10), tolerance / 4, scratch)
+        _newton(problems, work, size, dual, max(1e-6 * error, 1e-10), tolerance / 4)
         longest, stopping = 1e30, -1
         for j in range(limits):
             room = ((floor[j] if step[j] < 0 else ceiling[j]) - dual[j]) / step[j]
             if step[j] and room < longest:
                 longest, stopping = room, j
         slack = 0.2 if count < 20 else 1e-4  # Rough steps are quicker, but can jump to and fro over an asset.
-        length = longest and _line_search(
-            problems, book, matrix, size, dual, weights, longest, slack, scratch
-        )
+        length = longest and _line_search(problems, book, work, size, dual, longest, slack)
         for j in range(size):
             dual[j] += length * step[j]
             if j < limits and step[j]:
                 dual[j] = min(max(dual[j], floor[j]), ceiling[j])
         if length == longest and stopping >= 0:
-            dual[stopping] = floor[stopping] if step[stopping] < 0 else ceiling[stopping]
-            locked[stopping] = 1
+            dual[stopping], locked[stopping] = (
+                floor[stopping] if step[stopping] < 0 else ceiling[stopping],
+                True,
+            )
     return error
 
 
 @_inner
-def _residuals(
-    problems: Problems,
-    book: int,
-    matrix: np.ndarray,
-    size: int,
-    dual: np.ndarray,
-    weights: np.ndarray,
-    free: np.ndarray,
-    shift: np.ndarray,
-    residual: np.ndarray,
-    floor: np.ndarray,
-    ceiling: np.ndarray,
-    active: np.ndarray,
-) -> float:
-    """The weights at these multipliers, the dual's gradient, and how far each multiplier may go before a kink."""
+def _residuals(problems: Problems, book: int, work: _Work, size: int, dual: np.ndarray) -> float:
+    """Bring `work` up to these multipliers. Gives the largest residual that a step could lower."""
+    matrix, weights, free, shift, residual = work.matrix, work.weights, work.free, work.shift, work.residual
+    floor, ceiling, active = work.floor, work.ceiling, work.active
     assets, count, limits = problems.assets[book], len(weights), len(problems.priorities)
     _combine(matrix, dual, size, shift)
     turnover = gross = error = 0.0
@@ -197,6 +225,88 @@ def _residuals(
         residual[j] -= _reach(problems, length) * (dual[j] / length if length else residual[j] / risk)
         active[j], error = True, max(error, abs(residual[j]))
     return error
+
+
+@_inner
+def _newton(
+    problems: Problems, work: _Work, size: int, dual: np.ndarray, damping: float, noise: float
+) -> None:
+    """The step of the active multipliers that takes the residuals to zero, by Cholesky's factorisation."""
+    residual, step, free, places = work.residual, work.step, work.free, work.places
+    columns, root, solution = work.columns, work.root, work.solution
+    limits, count, width = len(problems.priorities), 0, 0
+    length = _length(dual, limits, size)
+    # At zero, the factors' multipliers may only move along their residuals.
+    along = dual if length else residual
+    norm, reach = _length(along, limits, size), _reach(problems, length)
+    bend = reach / length if length else 1e6
+    radial = ((length > TRACKING_PRIORITY) / TRACKING_PRIORITY - bend) / norm**2
+    for j in range(size):
+        step[j] = 0.0
+        if not work.active[j]:
+            continue
+        places[count], width, entry = j, 0, 0.0
+        for i in range(len(free)):
+            columns[count, width] = work.matrix[j, i]
+            width += free[i]
+        for other in range(count + 1):
+            entry, k = _dot(columns[count], columns[other], width), places[other]
+            if k >= limits:
+                entry += bend * (j == k) + radial * along[j] * along[k]
+            entry -= _dot(root[count], root[other], other)
+            # The diagonal holds its reciprocal.
+            root[count, other] = (
+                1 / np.sqrt(max(entry, 0.0) + damping) if j == k else entry * root[other, other]
+            )
+        left = residual[j] - _dot(root[count], solution, count)
+        # Where one limit repeats others, rounding would be divided by nearly nothing.
+        solution[count] = left * root[count, count] if abs(left) > noise or entry > 1e3 * damping else 0.0
+        count += 1
+    for row in range(count - 1, -1, -1):
+        step[places[row]] = value = solution[row] * root[row, row]
+        for other in range(row):
+            solution[other] -= value * root[row, other]
+
+
+@_inner
+def _line_search(
+    problems: Problems, book: int, work: _Work, size: int, dual: np.ndarray, longest: float, slack: float
+) -> float:
+    """The multiple of the step at which the dual has all but stopped rising, or `longest`."""
+    weights, shift, change, residual, step = work.weights, work.shift, work.change, work.residual, work.step
+    assets, limits = problems.assets[book], len(problems.priorities)
+    _combine(work.matrix, step, size, change)
+    start, stride, radius = _length(dual, limits, size), _length(step, limits, size), problems.radius
+    first_slope = _dot(residual, step, size)
+    pull = _reach(problems, start) * _dot(dual[limits:], step[limits:], size - limits) / start if start else 0
+    low, high, length = 0.0, np.inf, min(longest, 1.0)
+    for _ in range(100):
+        slope, curvature = first_slope, 0.0
+        turnover, gross = dual[TURNOVER] + length * step[TURNOVER], dual[GROSS] + length * step[GROSS]
+        for i in range(len(weights)):
+            weight, free = _weight(assets, i, shift[i] + length * change[i], turnover, gross)
+            trade, before = weight - assets[HELD, i], weights[i]
+            slope += change[i] * (weight - before) + step[GROSS] * (abs(weight) - abs(before))
+            slope += step[TURNOVER] * (abs(trade) - abs(before - assets[HELD, i]))
+            curvature += (
+                free * (change[i] + step[TURNOVER] * np.sign(trade) + step[GROSS] * np.sign(weight)) ** 2
+            )
+        if stride:
+            square = outward = 0.0
+            for j in range(limits, size):
+                square += (dual[j] + length * step[j]) ** 2
+                outward += (dual[j] + length * step[j]) * step[j]
+            norm = max(np.sqrt(square), 1e-300)
+            slope -= _reach(problems, norm) * outward / norm - (pull if start else radius * stride)
+            curvature += _reach(problems, norm) * max(stride**2 - (outward / norm) ** 2, 0.0) / norm
+        if -1e-4 * first_slope <= slope <= slack * first_slope or (slope > 0 and length == longest):
+            return length
+        low, high = (length, high) if slope > 0 else (low, length)
+        length = length + slope / curvature if curvature else -1.0
+        if not low < length < high:
+            length = 16 * low if high == np.inf else (low + high) / 2 if low else high / 16
+        length = min(length, longest)
+    return low
 
 
 @_inner
@@ -238,121 +348,6 @@ def _towards(aim: float, held: float, pull: float) -> tuple[float, bool]:
 def _reach(problems: Problems, length: float) -> float:
     """The radius, which gives way once the tracking error's multipliers are as long as their priority."""
     return problems.radius + max(length / TRACKING_PRIORITY - 1, 0.0)
-
-
-@_inner
-def _newton(
-    problems: Problems,
-    matrix: np.ndarray,
-    size: int,
-    dual: np.ndarray,
-    free: np.ndarray,
-    damping: float,
-    noise: float,
-    scratch: tuple,
-) -> None:
-    """The step of the active multipliers that takes the residuals to zero, by Cholesky's factorisation."""
-    vectors, _, active, (columns, root), places = scratch
-    residual, step, solution = vectors[0], vectors[1], vectors[4]
-    limits, count, width = len(problems.priorities), 0, 0
-    length = _length(dual, limits, size)
-    # At zero, the factors' multipliers may only move along their residuals.
-    along = dual if length else residual
-    norm, reach = _length(along, limits, size), _reach(problems, length)
-    bend = reach / length if length else 1e6
-    radial = ((length > TRACKING_PRIORITY) / TRACKING_PRIORITY - bend) / norm**2
-    for j in range(size):
-        step[j] = 0.0
-        if not active[j]:
-            continue
-        places[count], width, entry = j, 0, 0.0
-        for i in range(len(free)):
-            columns[count, width] = matrix[j, i]
-            width += free[i]
-        for other in range(count + 1):
-            entry, k = _dot(columns[count], columns[other], width), places[other]
-            if k >= limits:
-                entry += bend * (j == k) + radial * along[j] * along[k]
-            entry -= _dot(root[count], root[other], other)
-            # The diagonal holds its reciprocal.
-            root[count, other] = (
-                1 / np.sqrt(max(entry, 0.0) + damping) if j == k else entry * root[other, other]
-            )
-        left = residual[j] - _dot(root[count], solution, count)
-        # Where one limit repeats others, rounding would be divided by nearly nothing.
-        solution[count] = left * root[count, count] if abs(left) > noise or entry > 1e3 * damping else 0.0
-        count += 1
-    for row in range(count - 1, -1, -1):
-        step[places[row]] = value = solution[row] * root[row, row]
-        for other in range(row):
-            solution[other] -= value * root[row, other]
-
-
-@_inner
-def _line_search(
-    problems: Problems,
-    book: int,
-    matrix: np.ndarray,
-    size: int,
-    dual: np.ndarray,
-    weights: np.ndarray,
-    longest: float,
-    slack: float,
-    scratch: tuple,
-) -> float:
-    """The multiple of the step at which the dual has all but stopped rising, or `longest`."""
-    vectors, (shift, change), _, _, _ = scratch
-    residual, step, assets, limits = vectors[0], vectors[1], problems.assets[book], len(problems.priorities)
-    _combine(matrix, step, size, change)
-    start, stride, radius = _length(dual, limits, size), _length(step, limits, size), problems.radius
-    first_slope = _dot(residual, step, size)
-    pull = _reach(problems, start) * _dot(dual[limits:], step[limits:], size - limits) / start if start else 0
-    low, high, length = 0.0, np.inf, min(longest, 1.0)
-    for _ in range(100):
-        slope, curvature = first_slope, 0.0
-        turnover, gross = dual[TURNOVER] + length * step[TURNOVER], dual[GROSS] + length * step[GROSS]
-        for i in range(len(weights)):
-            weight, free = _weight(assets, i, shift[i] + length * change[i], turnover, gross)
-            trade, before = weight - assets[HELD, i], weights[i]
-            slope += change[i] * (weight - before) + step[GROSS] * (abs(weight) - abs(before))
-            slope += step[TURNOVER] * (abs(trade) - abs(before - assets[HELD, i]))
-            curvature += (
-                free * (change[i] + step[TURNOVER] * np.sign(trade) + step[GROSS] * np.sign(weight)) ** 2
-            )
-        if stride:
-            square = outward = 0.0
-            for j in range(limits, size):
-                square += (dual[j] + length * step[j]) ** 2
-                outward += (dual[j] + length * step[j]) * step[j]
-            norm = max(np.sqrt(square), 1e-300)
-            slope -= _reach(problems, norm) * outward / norm - (pull if start else radius * stride)
-            curvature += _reach(problems, norm) * max(stride**2 - (outward / norm) ** 2, 0.0) / norm
-        if -1e-4 * first_slope <= slope <= slack * first_slope or (slope > 0 and length == longest):
-            return length
-        low, high = (length, high) if slope > 0 else (low, length)
-        length = length + slope / curvature if curvature else -1.0
-        if not low < length < high:
-            length = 16 * low if high == np.inf else (low + high) / 2 if low else high / 16
-        length = min(length, longest)
-    return low
-
-
-@_outer
-def _matrix(problems: Problems) -> np.ndarray:
-    """The derivative of each limit by each weight. Only the sums' are the same for all books."""
-    limits = len(problems.priorities)
-    matrix = np.zeros((limits + problems.factors.shape[1], problems.assets.shape[2]))
-    matrix[FIRST_SUM:limits] = problems.sums
-    return matrix
-
-
-@_outer
-def _scratch(problems: Problems) -> tuple:
-    """Vectors by multiplier and by asset, the mask of active multipliers, and what `_newton` works in."""
-    size, count = len(problems.priorities) + problems.factors.shape[1], problems.assets.shape[2]
-    squares = np.empty((size, count + 1)), np.empty((size, size))
-    by_asset = np.empty(count), np.empty(count)
-    return np.empty((6, size)), by_asset, np.empty(size, np.bool_), squares, np.empty(size, np.int64)
 
 
 @_inner
