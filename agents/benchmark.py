@@ -14,6 +14,7 @@ from ..envs.simulator.benchmarks import Decisions
 from ..markets import Market
 from ..markets.windows import is_comparable, last_row_by
 from .catalogue import make_policy
+from .look_ahead import refuse_peeking
 from .plan_checks import gross_allowed, validate_plan
 from .planning import history_of, make_plan
 from .policy import Policy
@@ -40,6 +41,7 @@ class PolicyBenchmark(NamedTuple):
                 "Give a later --start."
             )
         self.policy.check(scenario)
+        refuse_peeking(self.name, self.policy, scenario)
         most = gross_allowed(self.policy, None)
         return Decisions(
             scenario.days, *validate_plan(self.name, make_plan(self.policy, scenario).plan, scenario, most)

@@ -82,9 +82,9 @@ class Lanes:
 
         # One more, empty period follows the last, for a finished lane that waits to be restarted.
         trade_rows = np.append(scenario.days + self.lag, scenario.last)
-        opens = self._opens = self.simulator.rows(trade_rows)
-        closes = self._closes = self.simulator.rows(np.append(trade_rows[1:], scenario.last))
-        self._periods = self.simulator.periods.between(opens, closes)
+        starts = self._starts = self.simulator.rows(trade_rows)
+        ends = self._ends = self.simulator.rows(np.append(trade_rows[1:], scenario.last))
+        self._periods = self.simulator.periods.between(starts, ends)
         fill_rows = self.simulator.fill_rows(trade_rows)
         self._most_fills = (
             int(np.diff(trade_rows).max()) - 1 if self.simulator.has_caps else max(map(len, fill_rows))
@@ -105,7 +105,7 @@ class Lanes:
         # An episode's wealth is 1 at its first trade. Until then, under a lag, the capital has earned interest.
         self._interest = float(scenario.cash_index[trade_rows[0]] / scenario.cash_index[scenario.first])
         wealth = pad(scenario.benchmark.growth_between_trades.cumprod(0), (1, 0), value=1)
-        growth = wealth[closes - scenario.first] / wealth[opens - scenario.first]
+        growth = wealth[ends - scenario.first] / wealth[starts - scenario.first]
         self._benchmark_returns = (growth - 1).nan_to_num(0)
 
         self._observed_days = self.simulator.rows(scenario.observed_days)
@@ -135,13 +135,13 @@ class Lanes:
         self._seen_rows, self._pending_count = simulator.rows(rows), simulator.rows(pending)
         self._seen_place = simulator.rows(pending * rows.shape[1] + place)
         self._seen_periods = self._to_seen_closes(
-            self._opens.unsqueeze(-1).expand(rows.shape), self._seen_rows
+            self._starts.unsqueeze(-1).expand(rows.shape), self._seen_rows
         )
 
         self._ages = torch.arange(self.lag + 1, device=scenario.device)
         seen = simulator.holdings_at(rows.ravel(), weights, to_close=True).unflatten(0, rows.shape)
         self._start_seen = pad(seen, (0, 0, 0, 0, self.lag + 1, 0))
-        self._start_weights = pad(weights[self._opens[:-1] - scenario.first], (0, 0, self.lag + 1, 0))
+        self._start_weights = pad(weights[self._starts[:-1] - scenario.first], (0, 0, self.lag + 1, 0))
 
     def checked_length(self, episode_length: int | None) -> int:
         if (episode_length or 0) > self.decisions:
@@ -184,7 +184,10 @@ class Lanes:
             cost, traded = self.ledger.trade(holdings, weights)
             done = None
         else:
-            rows, size = self._opens.index_select(0, decision), wealth.detach().unsqueeze(-1) * self._interest
+            rows, size = (
+                self._starts.index_select(0, decision),
+                wealth.detach().unsqueeze(-1) * self._interest,
+            )
             done = (trader := trader or self.trader).rebalance(targets, holdings, rows, size, entered)
             weights, cost, traded = done.trade
         if done is not None and trader is not None and self._most_fills:
@@ -243,7 +246,7 @@ class Lanes:
 
     def trading_costs(self, state: State) -> Costs:
         """Those of each lane's next trade."""
-        rows = self._opens.index_select(0, state.decision)
+        rows = self._starts.index_select(0, state.decision)
         return self.ledger.at(rows, state.wealth.detach().unsqueeze(-1) * self._interest).costs
 
     @cached_property
@@ -257,8 +260,8 @@ class Lanes:
     def bar_returns(self, decision: Tensor) -> Tensor:
         """The assets' returns on each bar that a decision is held for, then zeros: (lanes, bars, assets)."""
         returns, offsets = self._bar_returns
-        rows = self._opens.index_select(0, decision).unsqueeze(-1) + offsets
-        return returns[rows * (rows <= self._closes.index_select(0, decision).unsqueeze(-1))]
+        rows = self._starts.index_select(0, decision).unsqueeze(-1) + offsets
+        return returns[rows * (rows <= self._ends.index_select(0, decision).unsqueeze(-1))]
 
     @cached_property
     def _bar_returns(self) -> tuple[Tensor, Tensor]:
@@ -270,7 +273,7 @@ class Lanes:
     def _with_fills(self, decision: Tensor, trader: Trader, done: Executed, wealth: Tensor) -> _Holding:
         """From a decision's first trade to the next one's."""
         simulator, ledger = self.simulator, self.ledger
-        since, until = self._opens.index_select(0, decision), self._closes.index_select(0, decision)
+        since, until = self._starts.index_select(0, decision), self._ends.index_select(0, decision)
         (weights, cost, traded), working = done.trade, done.working
         growth, size = (1 - cost).clamp(min=0), wealth.detach().unsqueeze(-1) * self._interest
         last_before = None
@@ -312,7 +315,7 @@ class Lanes:
         """A trade's weights without the delisted positions, which count as cash."""
         if self.simulator.status is None or not self.simulator.can_ruin:
             return weights
-        return weights * self.simulator.status.listed.index_select(0, self._opens.index_select(0, decision))
+        return weights * self.simulator.status.listed.index_select(0, self._starts.index_select(0, decision))
 
     def _fresh(self, seed: Tensor, skip: Tensor | int) -> State:
         seed = seed * _MULTIPLIER % _MODULUS

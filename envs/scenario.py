@@ -68,13 +68,29 @@ class Scenario:
         if terms.universe is not None or market.universe is not None:
             spells = None if terms.universe is None else _spells(terms.universe, market, outside)
             market = replace(market, universe=spells)
-        return cls(market, terms, 0, device, seed, outside)
+        whole = cls(market, terms, 0, device, seed, outside)
+        if (
+            isinstance(dates := whole.schedule, pd.Index)
+            and len(scheduled_rows(market.dates, 0, len(market), dates)) < 2
+        ):
+            raise DataError(
+                f"None of the dates in --rebalance lies after {market.day(0)} and by {market.day(-1)}."
+            )
+        return whole
 
     def window(self, first: int | None = None, last: int | None = None) -> Self:
         """The same scenario from a decision on row `first` to the close of row `last`."""
         market = self.market if last is None else self.market.until(last)
         account = self.account if market is self.market else None
-        return replace(self, market=market, first=self.first if first is None else first, account=account)
+        first = self.first if first is None else first
+        return replace(self, market=market, first=first, account=account, benchmark_decisions=None)
+
+    def entered_later(self, first: int) -> Self:
+        """From that row on, beside a benchmark that has been running."""
+        later = self.window(first)
+        if first == self.first or self._benchmark.policy is None:
+            return later
+        return replace(later, benchmark_decisions=Decisions(later.days, self.benchmark.targets(later.days)))
 
     def with_seed(self, seed: int) -> Self:
         """It keeps all that has been computed."""
@@ -91,12 +107,10 @@ class Scenario:
         return replace(other, benchmark_decisions=decided)
 
     def seen_against(self, benchmark: str | dict[str, float]) -> Self:
-        """With another benchmark for features and rewards. The limit on tracking error keeps this one."""
+        """With another benchmark for features and rewards. A limit on tracking error keeps this one."""
         other = self.on_terms(benchmark=benchmark)
         _ = other.benchmark
-        if self.terms.max_tracking_error:
-            vars(other)["simulator"] = self.simulator
-        return other
+        return with_values(other, simulator=self.simulator) if self.terms.max_tracking_error else other
 
     def validate(self) -> Self:
         """Refuse now, before any work, terms that do not fit the data or the window."""
@@ -152,7 +166,10 @@ class Scenario:
         market, terms = self.market, self.terms
         rate, row = terms.cash_rate, self._benchmark.first_row(market)
         if terms.impact or terms.max_participation or terms.max_tracking_error:
-            row = max(row, fewest_bars(market))
+            # A benchmark from outside the traded assets needs a history of its own.
+            row = max(
+                row, fewest_bars(market) + row * bool(terms.max_tracking_error and not self._benchmark.policy)
+            )
         if market.members is not None:
             row = max(row, int(market.investable.any(axis=1).argmax()))
         if not isinstance(rate, str):
@@ -243,7 +260,7 @@ def terms_for(job: Job, *, neutral: bool) -> Terms:
 
 def located_terms(terms: Terms) -> Terms:
     """With a full path for each file, so that a saved run finds it from any folder."""
-    files = {name: with_full_path(getattr(terms, name)) for name in ("benchmark", "cash_rate")}
+    files = {name: located_column(getattr(terms, name)) for name in ("benchmark", "cash_rate")}
     if isinstance(own := terms.benchmark, str) and os.path.exists(own) and re.search(r"[./\\]", own):  # noqa: PTH110
         files["benchmark"] = located(own)
     elif specs.names_a_file(own):
@@ -262,7 +279,7 @@ def _spells(source: str, market: Market, outside: OutsideSeries) -> pd.DataFrame
     return spells
 
 
-def with_full_path(spec: Any) -> Any:
+def located_column(spec: Any) -> Any:
     """So that a saved run finds its FILE:COLUMN from any folder. Anything else stays as it is."""
     path, _, column = str(spec).rpartition(":")
     # Unlike Path.is_file, this takes text of any length.

@@ -1,8 +1,8 @@
 """Comparing policies on equal terms."""
 
+from ..agents.look_ahead import Leak
 from .auditing import audit
 from .backtesting.backtest import backtest
-from .backtesting.look_ahead import Leak
 from .orders.allocate import allocate
 from .orders.allocation import Allocation
 from .result import Result

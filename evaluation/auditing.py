@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..agents.look_ahead import Leak, first_leak, policy_leak
 from ..core.errors import SettingError, UnusedSettingError
 from ..core.settings import (
     AuditSettings,
@@ -31,7 +32,6 @@ from ..features.signal_tables import is_table
 from ..markets import Market, window_rows
 from ..markets.loading import OnPrices, read_market
 from .backtesting.fitting import fit_policies, prepare_backtest
-from .backtesting.look_ahead import Leak, first_leak, policy_leak
 
 
 @settings

@@ -14,6 +14,10 @@ from ..envs.simulator.simulator import Simulator
 SLACK = 1e-8
 _TOGETHER = 128
 _TURNOVER = "max-turnover"
+LIMIT_COLUMNS = ("limit", "bound", "trades_outside", "bars_outside", "worst")
+BREACH_COLUMNS = ("limit", "start", "end", "bars", "worst", "cause")
+
+Row = tuple[Any, ...]
 
 
 def excesses(simulator: Simulator, weights: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -37,8 +41,8 @@ def excesses(simulator: Simulator, weights: np.ndarray, rows: np.ndarray) -> dic
 
 
 class Compliance(NamedTuple):
-    limits: list[dict[str, Any]]
-    breaches: list[dict[str, Any]]
+    limits: list[Row]
+    breaches: list[Row]
 
 
 def compliance(scenario: Scenario, plan: Plan, book: Book) -> Compliance:
@@ -60,49 +64,54 @@ def compliance(scenario: Scenario, plan: Plan, book: Book) -> Compliance:
             for name in ("min-weight", "max-weight")
             if name in asked
         }
-    by_decision = np.add.reduceat(turnover, bars)
+    rebalanced, forced = (
+        np.isin(np.arange(ruin), bars) & (turnover > 0),
+        _forced_sales(scenario, book, bars, ruin),
+    )
+    by_decision = np.add.reduceat(turnover - forced, bars)
     entered = np.cumsum(by_decision) - by_decision > 0
     if simulator.max_turnover is not None:
         beyond[_TURNOVER] = np.full(ruin, -np.inf)
         beyond[_TURNOVER][bars[entered]] = by_decision[entered] - simulator.max_turnover
         bound[_TURNOVER] = beyond[_TURNOVER][bars] > -SLACK
+    capped, halted = (
+        book.capped.cpu().numpy()[:ruin],
+        simulator.frozen(scenario.first + np.arange(ruin)).any(axis=1),
+    )
     if simulator.has_caps:
-        bound["max-participation"] = book.capped.cpu().numpy()[bars]
+        bound["max-participation"] = capped[bars]
     if simulator.band is not None:
         bound["band"] = entered & (turnover[bars] == 0)
 
-    rebalanced = np.isin(np.arange(ruin), bars) & (turnover > 0)
-    causes = np.where(
-        rebalanced, np.where(book.capped.cpu().numpy()[:ruin], "volume", "halt"), "drift"
-    ).astype(object)
-    causes[
-        rebalanced & (causes == "halt") & ~simulator.frozen(scenario.first + np.arange(ruin)).any(axis=1)
-    ] = "other limits"
-    limits, breaches = [], []
+    conditions = [forced > 0, ~rebalanced, capped, halted]
+    causes = np.select(conditions, ["universe", "drift", "volume", "halt"], "other limits")
+    found = Compliance([], [])
     for name, own in bound.items():
         excess = beyond.get(name, np.zeros(ruin))
         outside = (excess > SLACK) & (np.arange(ruin) >= bars[0])
-        limits.append(
-            {
-                "limit": name,
-                "bound": own.mean(),
-                "trades_outside": int((outside & (rebalanced | (name == _TURNOVER))).sum()),
-                "bars_outside": int(outside.sum()),
-                "worst": excess[outside].max(initial=0),
-            }
+        after_trades = outside & (rebalanced | (name == _TURNOVER))
+        found.limits.append(
+            (name, own.mean(), after_trades.sum(), outside.sum(), excess[outside].max(initial=0))
         )
-        breaches += [
-            {
-                "limit": name,
-                "start": scenario.market.day(scenario.first + start),
-                "end": scenario.market.day(scenario.first + stop - 1),
-                "bars": stop - start,
-                "worst": excess[start:stop].max(),
-                "cause": "other limits" if name == _TURNOVER else causes[start],
-            }
-            for start, stop in _spells(outside, rebalanced)
+        for start, stop in _spells(outside, rebalanced):
+            days = scenario.market.day(scenario.first + start), scenario.market.day(scenario.first + stop - 1)
+            cause = "other limits" if name == _TURNOVER else str(causes[start])
+            found.breaches.append((name, *days, stop - start, excess[start:stop].max(), cause))
+    return found
+
+
+def _forced_sales(scenario: Scenario, book: Book, decisions: np.ndarray, bars: int) -> np.ndarray:
+    """By bar, the turnover in leavers of the universe between decisions."""
+    sales, members = np.zeros(bars), scenario.market.members
+    between = np.setdiff1d(np.flatnonzero(book.turnover.cpu().numpy()[:bars]), decisions)
+    if members is not None and len(between):
+        before = scenario.simulator.holdings_at(scenario.first + between, book.weights)
+        after = book.weights[between] * (1 - book.cost + book.borrowing)[between, None]
+        sold = (after - before).abs().cpu().numpy() * scenario.simulator.quotes.tradable[
+            scenario.first + between
         ]
-    return Compliance(limits, breaches)
+        sales[between] = np.where(sold > SLACK, sold, 0).sum(axis=1, where=~members[scenario.first + between])
+    return sales
 
 
 def _spells(outside: np.ndarray, rebalanced: np.ndarray) -> Iterator[tuple[int, int]]:
@@ -112,6 +121,6 @@ def _spells(outside: np.ndarray, rebalanced: np.ndarray) -> Iterator[tuple[int, 
     return zip(starts.tolist(), stops.tolist(), strict=True)
 
 
-def as_table(rows: dict[str, list[dict[str, Any]]], columns: list[str]) -> pd.DataFrame:
-    listed = [{"policy": label, **row} for label, own in rows.items() for row in own]
-    return pd.DataFrame(listed, columns=["policy", "limit", *columns]).set_index(["policy", "limit"])
+def as_table(rows: dict[str, list[Row]], columns: tuple[str, ...]) -> pd.DataFrame:
+    listed = [(label, *row) for label, own in rows.items() for row in own]
+    return pd.DataFrame(listed, columns=["policy", *columns]).set_index(["policy", "limit"])

@@ -14,7 +14,7 @@ from ..agents.weight_table import POSITIONS, fingerprint
 from ..core.settings import BacktestSettings
 from ..envs import Scenario
 from ..envs.simulator.replay import Book
-from .limits import Compliance, as_table, compliance
+from .limits import BREACH_COLUMNS, LIMIT_COLUMNS, Compliance, as_table, compliance
 from .metrics import against, performance
 
 BENCHMARK = "benchmark"
@@ -110,13 +110,13 @@ class Performance:
         """By policy and limit: the share of decisions at which it `bound`; the decisions' `trades_outside` and all
         `bars_outside` it; and the `worst` excess."""
         rows = {label: own.limits for label, own in self._compliance.items()}
-        return as_table(rows, ["bound", "trades_outside", "bars_outside", "worst"])
+        return as_table(rows, LIMIT_COLUMNS)
 
     @cached_property
     def breaches(self) -> pd.DataFrame:
-        """A row for each spell outside a limit, with its `cause`: drift, a halt, too little volume, or other limits."""
+        """A row for each spell outside a limit, with its `cause`: drift, universe, halt, volume or other limits."""
         rows = {label: own.breaches for label, own in self._compliance.items()}
-        return as_table(rows, ["start", "end", "bars", "worst", "cause"])
+        return as_table(rows, BREACH_COLUMNS)
 
     @cached_property
     def _compliance(self) -> dict[str, Compliance]:

@@ -15,6 +15,13 @@ def with_coming_dates(dates: pd.Index, bars: int) -> pd.Index:
     """The dates, and `bars` more at their recent pace. Holidays are not known."""
     if not isinstance(dates, pd.DatetimeIndex):
         return dates.append(pd.Index(dates[-1] + np.arange(1, bars + 1)))
+    days = dates.normalize()
+    if days.has_duplicates and len(recent := days.unique()[-_RECENT_BARS:]) > 1:
+        # Within days, bars come at the times of the last few sessions.
+        times, step = np.unique((dates - days)[days >= recent[-6:][0]]), usual_step(recent)
+        coming = pd.DatetimeIndex([days[-1] + step * count for count in range(bars // len(times) + 2)])
+        stamps = pd.DatetimeIndex(np.add.outer(coming.to_numpy(), times).ravel())
+        return dates.append(stamps[stamps > dates[-1]][:bars])
     step = usual_step(dates[-_RECENT_BARS:])
     return dates.append(pd.DatetimeIndex([dates[-1] + step * count for count in range(1, bars + 1)]))
 

@@ -42,9 +42,11 @@ class Hold(Policy):
 
     def plan(self, scenario: Scenario) -> Plan:
         market, entry = scenario.market, scenario.days[0]
-        if (late := ~market.investable[entry] & market.tradable[entry:].any(axis=0)).any():
+        if (
+            late := ~market.investable[entry] & (market.tradable & market.investable)[entry:].any(axis=0)
+        ).any():
             note(
-                f"hold never buys {some_of(np.array(market.assets)[late], 5)}: not listed on {market.day(entry)}."
+                f"hold never buys {some_of(np.array(market.assets)[late], 5)}: not listed{' or no member' * (market.members is not None)} on {market.day(entry)}."
             )
         return Plan(Equal().plan(scenario).targets, scenario.days == entry)
 

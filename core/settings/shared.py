@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BeforeValidator, Field
 
 from .declaring import settings, stored_as
-from .tables import read_dates, read_groups, read_ranges, table_or_else
+from .tables import dates_as_table, names_by_key, read_ranges, table_or_else
 from .units import ANNUAL_RATE, COST, WEIGHT, share_up_to
 
 
@@ -52,6 +52,7 @@ _OR_NONE = BeforeValidator(
     lambda value: None if isinstance(value, str) and value.lower() == "none" else value
 )
 """So that a flag can lift a saved run's term."""
+_OR_ZERO = BeforeValidator(lambda value: 0 if str(value).lower() == "none" else value)
 
 _LIMIT = stored_as(float | dict[str, float] | list[float] | None)
 DEFAULT_COST_BPS = 5.0
@@ -100,7 +101,10 @@ class Terms:
     trade_at: Literal["close", "open"] = "close"
     """Where orders fill: at the close of the decision's bar, or at the open of the next. --lag adds bars."""
     rebalance: Annotated[
-        Schedule | int | Any, stored_as(Schedule | int), table_or_else(SCHEDULES), BeforeValidator(read_dates)
+        Schedule | int | Any,
+        stored_as(Schedule | int),
+        table_or_else(SCHEDULES),
+        BeforeValidator(dates_as_table),
     ] = "daily"
     """When to decide: daily (every bar); weekly, monthly, quarterly or yearly, at a period's first close; week-end,
     month-end, quarter-end or year-end, at its last; a number of bars; or a file of dates."""
@@ -119,7 +123,7 @@ class Terms:
     max_weight: Annotated[PerAsset | None, _LIMIT, WEIGHT.validator()] = None
     """Upper bound on weights after a trade, as a fraction of wealth: a number, or by asset (SPY=0.5,*=0.2)."""
     groups: Annotated[
-        Any, stored_as(dict[str, list[str]] | None), BeforeValidator(read_groups), table_or_else(), _OR_NONE
+        Any, stored_as(dict[str, list[str]] | None), BeforeValidator(names_by_key), table_or_else(), _OR_NONE
     ] = None
     """Each asset's groups: a file with a column of assets and one for each grouping, or pairs (SPY=equity,AGG=bonds)."""
     group_limits: Annotated[Any, stored_as(dict[str, str] | None), BeforeValidator(read_ranges), _OR_NONE] = (
@@ -134,11 +138,11 @@ class Terms:
     """No-trade band: a decision is traded only if some weight is this far from its target (0.02 or 2%)."""
     capital: Annotated[float | None, Field(gt=0, le=1e18), _OR_NONE] = None
     """Starting wealth, in the money of the prices (50e6). --impact, --max-participation and --fee-per-trade need it."""
-    impact: Annotated[float, Field(ge=0, le=100)] = 0.0
+    impact: Annotated[float, Field(ge=0, le=100), _OR_ZERO] = 0.0
     """Coefficient of square-root market impact, from trailing volatility and volume. 1 is cautious."""
     max_participation: Annotated[float | str | None, _share(gt=0), share_up_to(1), _OR_NONE] = None
     """Most that trades in a bar, as a share of the asset's mean volume (0.05 or 5%). The rest of the order stays open."""
-    fee_per_trade: Annotated[float, Field(ge=0)] = 0.0
+    fee_per_trade: Annotated[float, Field(ge=0), _OR_ZERO] = 0.0
     """Money paid for each asset that is traded on a bar."""
     universe: Annotated[Any, BeforeValidator(_no_table), table_or_else(), _OR_NONE] = None
     """File of membership spells, with ticker, start_date and end_date. Only members are held."""

@@ -13,7 +13,7 @@ from .units import WEIGHT
 _SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".zip", ".parquet", ".xlsx", ".xls")
 
 
-def is_table(value: Any) -> bool:
+def _names_a_table(value: Any) -> bool:
     named = isinstance(value, str) and (is_inline(value) or value.lower().endswith(_SUFFIXES))
     # Unlike Path.is_file, this takes text of any length.
     return named or (isinstance(value, str) and os.path.isfile(value))  # noqa: PTH113
@@ -39,7 +39,7 @@ def table_or_else(words: tuple[str, ...] = ()) -> WrapValidator:
                 index=type(index).__name__ != "RangeIndex" and not _counts_rows(index), lineterminator="\n"
             )
         value = os.fspath(value) if isinstance(value, os.PathLike) else value
-        return value if is_table(value) and value not in words else handler(value)
+        return value if _names_a_table(value) and value not in words else handler(value)
 
     return WrapValidator(validate)
 
@@ -48,7 +48,7 @@ def _counts_rows(index: Any) -> bool:
     return index.dtype.kind == "i" and index.name is None
 
 
-def read_dates(value: Any) -> Any:
+def dates_as_table(value: Any) -> Any:
     """A list of dates as a table."""
     if (
         isinstance(value, str | bytes | Mapping)
@@ -59,17 +59,17 @@ def read_dates(value: Any) -> Any:
     return "".join(f"{day}\n" for day in ["date", *value])
 
 
-def read_mapping(value: Any) -> Any:
+def _as_mapping(value: Any) -> Any:
     if isinstance(value, str):
         return parse_pairs(value) if "=" in value else value
     return value.to_dict() if hasattr(value, "to_dict") else value
 
 
-def read_groups(value: Any) -> Any:
+def names_by_key(value: Any) -> Any:
     """Each key's names, from a list or from text with commas."""
     if isinstance(value, str) and "=" in value:
         value = {key: str(names).split(",") for key, names in parse_pairs(value).items()}
-    if not isinstance(value := read_mapping(value), Mapping):
+    if not isinstance(value := _as_mapping(value), Mapping):
         return value
     lists = {key: names if isinstance(names, list | tuple | set) else [names] for key, names in value.items()}
     return {str(key): sorted(str(name).strip() for name in names) for key, names in lists.items()}
@@ -77,7 +77,7 @@ def read_groups(value: Any) -> Any:
 
 def read_ranges(value: Any) -> Any:
     """Each range as LOW..HIGH in fractions."""
-    if not isinstance(value := read_mapping(value), Mapping):
+    if not isinstance(value := _as_mapping(value), Mapping):
         return value
     return {
         str(name): "..".join("" if end is None else f"{end:.15g}" for end in range_of(own))

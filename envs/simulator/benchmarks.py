@@ -167,8 +167,10 @@ class BenchmarkBook:
         weights, assets = self._benchmark.weights, len(self.market.assets)
         if self.decisions is not None:
             early = days < self._days[0]
-            before = [_standing(self._earlier_decisions, self.market, days[early])] if early.any() else []
-            return np.concatenate([*before, _standing(self.decisions, self.market, days[~early])])
+            before = (
+                [_drifted_targets(self._earlier_decisions, self.market, days[early])] if early.any() else []
+            )
+            return np.concatenate([*before, _drifted_targets(self.decisions, self.market, days[~early])])
         if weights is None and not (self.market.complete and self.market.members is None):
             return equal_weights(self.market.in_benchmark[days])
         return np.broadcast_to(
@@ -180,7 +182,7 @@ class BenchmarkBook:
         simulator, market = self._simulator, self.market
         lag, rows = simulator.terms.lag, np.arange(len(market))
         if self._benchmark.series is not None:
-            returns = pd.Series(self._prices, name=f"{self.name} (prices)").pct_change().to_frame()
+            returns = pd.Series(self._prices, name="outside prices").pct_change().to_frame()
             return TrackingRisk(
                 self._traded, self._days, lag, returns, pd.DataFrame(1.0, rows, returns.columns)
             )
@@ -222,7 +224,7 @@ class BenchmarkBook:
                 )
 
 
-def _standing(decisions: Decisions, market: Market, rows: np.ndarray) -> np.ndarray:
+def _drifted_targets(decisions: Decisions, market: Market, rows: np.ndarray) -> np.ndarray:
     """The latest targets at each row, moved by prices since. Equal weights stand in before the first."""
     days, targets, trades = decisions
     days, targets = (days, targets) if trades is None else (days[trades], targets[trades])

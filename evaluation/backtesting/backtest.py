@@ -3,6 +3,7 @@
 from dataclasses import field
 from typing import Any
 
+from ...agents.look_ahead import refuse_peeking
 from ...agents.plan_checks import gross_allowed, validate_plan
 from ...agents.planning import Planned, make_plan
 from ...core.notes import collected_notes, note
@@ -11,7 +12,6 @@ from ...markets.loading import OnPrices
 from ..result import Result
 from .events import breaches_after_trades, events
 from .fitting import Setup, fit_policies, prepare_backtest
-from .look_ahead import refuse_peeking
 
 
 @settings

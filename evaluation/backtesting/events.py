@@ -11,6 +11,7 @@ from ...core.errors import some_of
 from ...envs import Scenario
 from ...envs.simulator.replay import Book
 from ...markets import DELISTING_BARS, Market
+from ...markets.side_tables import read_rates
 from ...markets.universe import membership
 from ..performance import BENCHMARK
 
@@ -47,7 +48,7 @@ def events(
 
 def breaches_after_trades(breaches: pd.DataFrame) -> Iterator[str]:
     reasons = {"halt": "a halt", "volume": "too little volume", "other limits": "the other limits"}
-    for label, own in breaches[breaches.cause != "drift"].reset_index().groupby("policy", sort=False):
+    for label, own in breaches[breaches.cause.isin(reasons)].reset_index().groupby("policy", sort=False):
         first = min(own.start, key=lambda day: int(day) if day.isdigit() else day)
         causes = " or ".join(reasons[cause] for cause in own.cause.unique())
         yield (
@@ -57,8 +58,16 @@ def breaches_after_trades(breaches: pd.DataFrame) -> Iterator[str]:
 
 
 def _coverage(scenario: Scenario) -> Iterator[str]:
-    """What the universe and the groups leave out."""
-    market = scenario.market
+    """What the tables among the terms leave out."""
+    market, tables = scenario.market, scenario.terms.tables
+    if "rebalance" in tables and len(scenario.days) == 1:
+        yield "None of the dates for rebalancing falls in the window, so only the entry is traded."
+    if "cost_bps" in tables:
+        named = market.spelt(list(scenario.outside.table(tables["cost_bps"], read_rates).columns))
+        if (rest := sorted({*market.assets} - {*named})) and (
+            unused := sorted({*named} - {*market.known_assets, "*"})
+        ):
+            yield f"The cost rates name {some_of(unused, 5)}, which the data lacks, and not {some_of(rest, 5)}."
     if ungrouped := scenario.simulator.groups.ungrouped:
         yield f"No group limit covers {some_of(ungrouped, 5)}, for lack of a group."
     if market.universe is None or market.members is None:

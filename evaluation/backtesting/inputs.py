@@ -13,7 +13,7 @@ from ...core.errors import DataError, SettingError, some_of
 from ...core.notes import note
 from ...core.settings import Reading, RunPlugins, Terms, build, given_for, resolve, values_of
 from ...core.settings.jobs import CommonSettings
-from ...envs.scenario import Scenario, with_full_path
+from ...envs.scenario import Scenario, located_column
 from ...markets import Market
 from ...markets.loading import Data, read_market, source_of
 from ...markets.windows import is_comparable, last_row_by
@@ -40,7 +40,7 @@ def resolve_scenario(
         units = (
             own["cash_unit"]
             for own in trained.values()
-            if own["cash_rate"] == with_full_path(given["cash_rate"])
+            if own["cash_rate"] == located_column(given["cash_rate"])
         )
         given.setdefault("cash_unit", next(units, None))
     values, learners = resolve(given, trained), [policy for policy in policies.values() if policy.needs_fit]

@@ -35,7 +35,7 @@ from ...core.settings import (
 )
 from ...core.settings.units import as_toml
 from ...core.storage.files import locked_folder
-from ...envs.scenario import choose_window, terms_for
+from ...envs.scenario import choose_window, located_terms, terms_for
 from ...markets import Market
 from ...markets.loading import OnPrices, read_market
 from ..backtesting.fitting import Setup
@@ -201,6 +201,8 @@ def _config(job: _Tune, tuning: Tuning, market: Market) -> str:
     """TOML for the `--config` of `train`, `evaluate` and `allocate`."""
     best = str(Spec.parse(with_full_path(job.policy)).with_settings(tuning.best))
     data = {"data": market.source, "assets": market.whole and list(market.assets), **market.reading}
-    shared = given_for(Terms, job.given) | {"seed": job.seed, "max_gross": job.max_gross}
+    terms = located_terms(job.part(Terms))
+    shared = {name: getattr(terms, name) for name in given_for(Terms, job.given)}
+    shared |= {"seed": job.seed, "max_gross": job.max_gross}
     train = {"agent": best, "end": tuning.last_day} if make_policy(best)[1].needs_fit else None
     return as_toml({"policies": [best], **tuning.used_up, **data, **shared, "train": train})

@@ -9,7 +9,7 @@ from mandate_case import BARS, FIRST, GROUPS, Case, case_of, count
 
 from foliogym.agents import Plan
 from foliogym.envs.lanes import Lanes
-from foliogym.evaluation.limits import compliance
+from foliogym.evaluation.limits import BREACH_COLUMNS, compliance
 
 SEEDS = range(50)
 MEMBERS = {name: np.isin(range(7), [int(asset[1]) for asset in assets]) for name, assets in GROUPS.items()}
@@ -225,7 +225,7 @@ def test_the_gradient_equals_finite_differences(seed):
 def test_the_reported_breaches_are_the_bars_outside_a_group_limit(seed):
     case = Case(seed, group_limits="stocks=..0.55,bonds=0.15..0.4", benchmark="equal")
     found = pd.DataFrame(
-        compliance(case.scenario, Plan(case.targets), case.book).breaches, columns=["limit", "bars"]
+        compliance(case.scenario, Plan(case.targets), case.book).breaches, columns=BREACH_COLUMNS
     )
     alive = case.book.growth.cumprod(0).numpy() > 0
     net = case.book.weights.numpy()[alive][case.trade_rows[0] - FIRST :] @ MEMBERS["bonds"]

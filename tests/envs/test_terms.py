@@ -488,3 +488,98 @@ def test_a_groups_name_stays_text_in_the_files(funds, tmp_path):
     ).save(tmp_path)
     assert pd.read_csv(tmp_path / "limits.csv").limit.tolist() == ["'=1+1", "<b>"]
     assert "equal: &lt;b&gt;" in (tmp_path / "report.html").read_text()
+
+
+def test_a_benchmark_that_peeks_is_refused(funds, tmp_path):
+    code = "class Peek:\n    def plan(self, scenario):\n        return (scenario.market.relatives[scenario.days + 1] > 1) / 4\n"
+    (tmp_path / "my.py").write_text(code)
+    for job in (backtest, train):
+        with pytest.raises(FoliogymError, match="looks ahead"):
+            job(funds, "ppo", benchmark=f"{tmp_path / 'my.py'}:Peek")
+
+
+def test_tracking_error_waits_for_the_history_of_outside_prices(funds, tmp_path):
+    (1 + funds.close.pct_change().mean(axis=1)).cumprod().iloc[300:].rename("index").to_csv(
+        tmp_path / "index.csv"
+    )
+    terms = {"benchmark": f"{tmp_path / 'index.csv'}:index", "max_tracking_error": 0.03}
+    weights = backtest(funds, "equal", **terms).weights["equal"]
+    assert weights.index[0] == funds.dates[363] and np.allclose(weights, 0.25)
+    with pytest.raises(FoliogymError, match="needs 63 returns of the benchmark"):
+        backtest(funds, "equal", start=funds.dates[301], **terms)
+
+
+@pytest.mark.parametrize(
+    ("terms", "most"),
+    [
+        ({"max_turnover": 0.02}, 0.02),
+        ({"max_turnover": 0.02, "capital": 1e7, "max_participation": 0.002}, 0.02),
+        ({"band": 0.5}, 0),
+    ],
+)
+def test_orders_after_a_decision_keep_to_its_turnover_and_band(funds, terms, most):
+    close = funds.close.copy()
+    close.loc["2016-06-30":"2016-07-04", "A1"] = np.nan
+    held = {"A0": 0.1, "A1": 0.7, "A2": 0.1, "A3": 0.1}
+    for day in ("2016-07-01", "2016-07-05"):
+        today = allocate(
+            replace(funds, close=close),
+            "equal",
+            end=day,
+            rebalance="month-end",
+            holdings=held,
+            wealth=1e5,
+            **terms,
+        )
+        assert today.orders.value.abs().sum() <= 1e5 * most and today.orders.value.drop("A1").min() >= 0
+
+
+def test_a_leaver_is_sold_whole_although_that_passes_a_limit(funds):
+    spells = pd.DataFrame(
+        {"ticker": funds.assets, "start_date": "2010-01-01", "end_date": ["2016-07-13", None, None, None]}
+    )
+    terms = {
+        "universe": spells,
+        "groups": GROUPS,
+        "group_limits": "equity=0.3..",
+        "rebalance": "month-end",
+        "max_turnover": 0.1,
+    }
+    held = pd.DataFrame({"asset": funds.assets, "shares": 1000, "price": 100})
+    assert allocate(funds, "equal", end="2016-07-13", holdings=held, **terms).orders.shares.tolist() == [
+        -1000,
+        0,
+        0,
+        0,
+    ]
+    breaches = backtest(funds, "equal", end="2016-07-20", **terms).breaches
+    assert breaches.reset_index()[["limit", "start", "cause"]].to_numpy().tolist() == [
+        ["equity", "2016-07-13", "universe"]
+    ]
+
+
+def test_the_last_bar_of_a_months_last_session_is_due():
+    days = pd.bdate_range("2020-01-02", "2020-01-31")
+    hours = pd.DatetimeIndex([day + pd.Timedelta(hours=hour) for day in days for hour in range(10, 17)])
+    prices = random_prices(len(hours), 3).set_axis(hours)
+    today, earlier = (allocate(own, "equal", rebalance="month-end") for own in (prices, prices.iloc[:-1]))
+    assert today.due and today.next_rebalance == "2020-02-28 16:00:00"
+    assert not earlier.due and earlier.next_rebalance == "2020-01-31 16:00:00"
+
+
+def test_deciding_afresh_does_not_restart_the_benchmark(funds):
+    terms = {"benchmark": "hold", "max_tracking_error": 1e-6, "start": funds.dates[100]}
+    grown = funds.close.iloc[-1] / funds.close.iloc[99]
+    np.testing.assert_allclose(
+        allocate(funds, "equal", now=True, **terms).weights, grown / grown.sum(), atol=1e-4
+    )
+
+
+def test_tables_that_miss_the_data_are_noted_or_refused(funds):
+    assert (
+        "name AX, which the data lacks"
+        in backtest(funds, "equal", cost_bps="date,AX,*\n2010-01-01,500,5\n").notes[0]
+    )
+    assert "only the entry" in backtest(funds, "equal", rebalance=["2015-03-02"], start="2016").notes[0]
+    with pytest.raises(FoliogymError, match="None of the dates"):
+        backtest(funds, "equal", rebalance=["1999-01-04"])

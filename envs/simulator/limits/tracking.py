@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ....core.errors import SettingError
 from ....features.covariance import default_lookback
 from ....markets import Market
 from ....markets.gaps import count_in_window
@@ -31,8 +32,18 @@ class TrackingRisk:
         self._lookback, self._periods = default_lookback(market), market.periods_per_year
         self.assets = len(market.assets)
         self.benchmark = weights.reindex(columns=table.columns, fill_value=0.0).to_numpy()
-        seen = count_in_window(own.notna().to_numpy(), self._lookback)[days]
-        self.is_known = seen >= fewest_bars(market)
+        is_known = count_in_window(table.notna().to_numpy(), self._lookback)[days] >= fewest_bars(market)
+        if (unknown := (~is_known & (self.benchmark[self._trade_rows] != 0))[:, self.assets :]).any():
+            decision, column = np.argwhere(unknown)[0]
+            raise SettingError(
+                f"--max-tracking-error needs {fewest_bars(market)} returns of the benchmark's "
+                f"{table.columns[self.assets + column]} by {market.day(days[decision])}. Give a later --start."
+            )
+        # Over unlike spans, an outside benchmark would seem less alike than it is.
+        self._first_return = int(
+            table.iloc[:, self.assets :].notna().to_numpy().argmax(axis=0).max(initial=0)
+        )
+        self.is_known = is_known[:, : self.assets]
         """By decision and asset. With few returns, an asset would pass for cash."""
 
     def decisions_of(self, rows: np.ndarray) -> np.ndarray:
@@ -72,7 +83,7 @@ class TrackingRisk:
 
     def _factors(self, day: int) -> np.ndarray:
         """Each asset's deviations, scaled by the number that it has. Few assets need only a triangle."""
-        window = self._returns[max(day - self._lookback + 1, 0) : day + 1]
+        window = self._returns[max(day - self._lookback + 1, min(self._first_return, day)) : day + 1]
         known = ~np.isnan(window)
         window, count = np.where(known, window, 0), known.sum(axis=0)
         window -= known * (window.sum(axis=0) / count.clip(min=1))

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...agents import Policy
-from ...agents.planning import make_plan
-from ...core.errors import PluginError
-from ...core.plugins import plugin_errors
-from ...core.progress import progress
-from ...envs import Scenario
-from ...features.foresight import foresight
-from ...markets import Market
-from ...markets.market import MONEY_VOLUME, UNADJUSTED_CLOSE
+from ..core.errors import PluginError
+from ..core.plugins import plugin_errors
+from ..core.progress import progress
+from ..envs import Scenario
+from ..features.foresight import foresight
+from ..markets import Market
+from ..markets.market import MONEY_VOLUME, UNADJUSTED_CLOSE
+from .planning import make_plan
+from .policy import Policy
 
 _QUICK_CUTS = 4
 _NOISE = 0.02
