@@ -37,14 +37,15 @@ def allocate(*policy: OnePolicy, **options: Any) -> None:
     allocation = evaluation.allocate(options.pop("data", None), spec, **options)
     if out is not None:
         allocation.save(out)
-    _print(allocation, in_money=allocation.wealth != 1, fractional=options.get("fractional", False))
+    _print(allocation, options)
     if out is not None:
         say(f"Wrote {out}.")
 
 
-def _print(allocation: "Allocation", in_money: bool, fractional: bool) -> None:
+def _print(allocation: "Allocation", options: dict[str, Any]) -> None:
     from .output.printing import figures_table, print_table
 
+    in_money, fractional = allocation.wealth != 1, options.get("fractional", False)
     money = "z,.2f" if in_money else "z.3%"
     columns = {
         "held": ("Held", "z.2%"),
@@ -63,7 +64,8 @@ def _print(allocation: "Allocation", in_money: bool, fractional: bool) -> None:
         [str(asset), *(format(row[name], columns[name][1]) for name in frame.columns)]
         for asset, row in shown.sort_values("target", ascending=False, kind="stable").to_dict("index").items()
     )
-    print(f"{allocation.policy} at the close of {allocation.date}, the data's last date")
+    last = "" if "end" in options else ", the data's last date"
+    print(f"{allocation.policy} at the close of {allocation.date}{last}")
     print_table(figures_table(["Asset"], (columns[name][0] for name in frame.columns), rows))
     hidden = f" Assets near 0%, not shown: {len(frame) - len(shown):,}." if len(shown) < len(frame) else ""
     print(f"\nCash is {1 - allocation.weights.sum():z.2%} of the target.{hidden}")
@@ -72,7 +74,10 @@ def _print(allocation: "Allocation", in_money: bool, fractional: bool) -> None:
         print(f"The book ends {allocation.off_target:.2%} from its target.")
         if "shares" not in frame:
             print("For orders in whole shares, add a column price, of quotes, to the holdings.")
-        elif not fractional and (allocation.off_target or 0) > _WORTH_A_HINT:
+        elif (
+            not fractional
+            and min(allocation.off_target or 0, frame.price.sum() / (allocation.wealth or 1)) > _WORTH_A_HINT
+        ):
             print("Orders are in whole shares. --fractional allows parts.")
     if allocation.orders is not None and not allocation.due:
         print(f"The book is {allocation.off_target:.2%} from its target.")
@@ -83,7 +88,7 @@ def _print(allocation: "Allocation", in_money: bool, fractional: bool) -> None:
         print(f"With --lag {allocation.lag}, the backtest trades that many bars after its decision.")
     if allocation.due and allocation.trade_at == "open":
         print(
-            f"The orders are for the {'open after those bars' if allocation.lag else 'next open'}, and are sized at the last close."
+            f"Trades are at the {'open after those bars' if allocation.lag else 'next open'}. Orders are sized at the last close."
         )
     if allocation.next_rebalance is None:
         print("The file in --rebalance has no later date.")

@@ -17,6 +17,7 @@ from ..core.settings import Job, Terms, Window, specs, with_values
 from ..core.settings.tables import is_inline, located
 from ..markets import Market, window_rows
 from ..markets.calendar import scheduled_rows
+from ..markets.io.dates import has_times
 from ..markets.side_tables import read_dates, read_spells
 from .simulator.benchmarks import Benchmark, BenchmarkBook, Decisions, PolicyFinder, read_benchmark
 from .simulator.cash import cash_series, cash_values
@@ -133,7 +134,15 @@ class Scenario:
     @property
     def schedule(self) -> str | int | pd.Index:
         table = self.terms.tables.get("rebalance")
-        return self.terms.rebalance if table is None else self.outside.table(table, read_dates)
+        if table is None:
+            return self.terms.rebalance
+        dates = self.outside.table(table, read_dates)
+        # Daily prices have no time of day, so a date that is stamped with the close belongs to that day.
+        return (
+            dates.normalize()
+            if isinstance(dates, pd.DatetimeIndex) and not has_times(self.market.dates)
+            else dates
+        )
 
     @property
     def last(self) -> int:

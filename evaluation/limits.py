@@ -55,7 +55,7 @@ def compliance(scenario: Scenario, plan: Plan, book: Book) -> Compliance:
         return Compliance([], [])
     weights, turnover = book.weights.cpu().numpy()[:ruin], book.turnover.cpu().numpy()[:ruin]
     beyond = excesses(simulator, weights, scenario.first + np.arange(ruin))
-    bound = {name: own[bars] > -SLACK for name, own in beyond.items()}
+    bound = {name: (own[bars] > -SLACK) & targets.any(axis=1) for name, own in beyond.items()}
     if simulator.terms.min_weight is not None or simulator.terms.max_weight is not None:
         # Many weights lie at a bound of their own accord.
         asked = excesses(simulator, targets, scenario.first + bars)

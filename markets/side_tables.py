@@ -1,5 +1,6 @@
 """The tables that terms name: membership spells, groups, cost rates and dates."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ from .io.dates import as_dates, is_date, without_zone
 from .io.headers import key_of
 from .io.numbers import GAPS
 
+_NO_GROUP = ("#N/A", "N/A", "n/a", "-", "nan", "NaN", "null", "NULL")
+_LASTING = ("present", "current", "now", "today")
 _STARTS, _ENDS = ("startdate", "start", "from"), ("enddate", "end", "to", "thru")
 
 
@@ -30,7 +33,7 @@ def read_spells(source: str) -> pd.DataFrame:
             raise DataError("A universe needs the columns ticker, start_date and end_date.")
         assets, table = _by_asset(table, [found[0] for found in columns])
         written = pd.concat([table.labels(found[0]) for found in columns], ignore_index=True)
-        if not (given := written[~written.isin(GAPS)]).size:
+        if not (given := written[~written.isin(GAPS) & ~written.str.lower().isin(_LASTING)]).size:
             raise DataError("The universe has no dates.")
         # Vendors end a spell that lasts in the year 9999, or the like.
         given = given[~given.str.contains(r"^(?:2[3-9]|[3-9]\d)\d\d-?12-?31|31\D.*\b[3-9]\d{3}$")]
@@ -47,12 +50,14 @@ def read_spells(source: str) -> pd.DataFrame:
 
 
 def read_groups(source: str) -> pd.DataFrame:
-    """By asset, a column for each grouping. An empty name is no group."""
+    """By asset, a column for each grouping. An empty name is no group, and the index is named by its header."""
     with _opened(source, dated=False) as table:
+        first_cell = table.roles.get("asset", table.names[0])
         assets, table = _by_asset(table)
         if not table.names:
             raise DataError("Groups need a column beside the assets, such as sector.")
         groups = pd.DataFrame({name: table.labels(name).to_numpy() for name in table.names}, assets)
+        groups = groups.mask(groups.isin(_NO_GROUP), "").rename_axis(first_cell)
         groups = groups[~groups.reset_index(drop=True).assign(**{"\0": assets}).duplicated().to_numpy()]
         for name in groups.columns:
             _refuse_two_spellings(groups[name])
@@ -73,7 +78,11 @@ def read_rates(source: str) -> pd.DataFrame:
         ]
         if not names or (found and len(names) > 1):
             raise DataError(
-                "Rates need a column for each asset, or the columns date, ticker and one of rates."
+                "Rates are plain numbers, in a column for each asset, or in one beside the columns date and ticker."
+            )
+        if in_percent := [name for name in names if re.search(r"%|percent|\bpct\b", name, re.IGNORECASE)]:
+            raise DataError(
+                f"Rates are in basis points, and '{in_percent[0]}' seems to be in percent. Convert it."
             )
         rates = table.numbers(names)
         for name in set(names).intersection(table.texts):
@@ -91,14 +100,24 @@ def read_rates(source: str) -> pd.DataFrame:
 
 
 def read_dates(source: str) -> pd.Index:
-    """From the column date, or else the first. What stands above them is a header or a title."""
-    with _opened(source, dated=False) as table:
-        name = table.roles.get("date", table.names[0])
-        cells = [cell for cell in (name, *table.labels(name)) if cell]
-        days = list(dropwhile(lambda cell: not is_date(cell, digits=True) and not cell.isdigit(), cells))
-        if not days:
-            raise DataError("There are no dates in it.")
-        return without_zone(as_dates(pd.Index(days), None)).unique().sort_values()
+    """From the only column with dates, or the one named date. What stands above them is a header or a title."""
+    with _opened(source, bare=True) as table:
+        columns = [[cell for cell in (f"#{name}", *table.labels(name)) if cell] for name in table.names]
+        if any(
+            all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells[1:])
+            for cells in columns[1:]
+            if cells[1:]
+        ):
+            raise DataError("A comma parts its dates from their years. Write them as 2019-12-31.")
+        named = [cells for cells in columns if "date" in map(key_of, cells)]
+        below_headers = (list(dropwhile(lambda cell: not _is_day(cell), cells)) for cells in named or columns)
+        if len(found := list(filter(None, below_headers))) != 1:
+            raise DataError("It needs one column of dates, or one that is named date.")
+        return without_zone(as_dates(pd.Index(found[0]), None)).unique().sort_values()
+
+
+def _is_day(cell: str) -> bool:
+    return cell.isdigit() or is_date(cell, digits=True)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from torch import Tensor
 from ...core.compute.cuda_graphs import Graphed, set_learning_rate
 from ...core.errors import FoliogymError, PluginError
 from ...core.settings import settings
-from ...envs import BatchedEnv
+from ...envs import BatchedEnv, Scenario
 from .learner import PER_LANE_DEFAULTS, RISK_DEFAULTS, Learner
 from .networks import make_network
 from .tilts.stretches import StretchEnv
@@ -33,9 +33,13 @@ class DirectAgent(Learner):
         }
     )
 
-    def lanes_for(self, assets: int) -> int:
-        """The gradient keeps every step of a rollout in memory, so the default falls above a thousand assets."""
-        most = _MOST_WEIGHTS // (self.rollout_steps * assets)
+    def lanes_for(self, scenario: Scenario) -> int:
+        """The gradient keeps every step of a rollout in memory, so the default falls above a thousand assets.
+
+        A step under limits or caps keeps several times as much.
+        """
+        weight = 4 if scenario.simulator.has_memory or scenario.simulator.limits else 1
+        most = _MOST_WEIGHTS // (self.rollout_steps * len(scenario.market.assets) * weight)
         return min(self.lanes, most) if self.lanes == DirectAgent.lanes else self.lanes
 
     def trainer(self, env: BatchedEnv) -> Trainer:

@@ -70,7 +70,7 @@ class Learner(LearnerSettings, Policy):
     def lanes_per_day(self) -> int:
         return 1
 
-    def lanes_for(self, assets: int) -> int:
+    def lanes_for(self, scenario: Scenario) -> int:
         return self.lanes
 
     def trainer(self, env: BatchedEnv) -> Trainer:

@@ -80,7 +80,7 @@ class Training:
         learner, scenario = self.learner, self.scenario.with_seed(self.seed)
         folds, group = min(int(1 / (learner.validation or 1)), _MOST_FOLDS), learner.lanes_per_day
         # Each fold needs a whole group of lanes, and room for a rollout beside it.
-        lanes = max(math.ceil(learner.lanes_for(len(self.interface.assets)) / group), folds) * group
+        lanes = max(math.ceil(learner.lanes_for(scenario) / group), folds) * group
         longest = min(learner.episode_length or math.inf, max(len(scenario.days) // (2 * folds), 1))
         self.learner = with_values(learner, lanes=lanes, rollout_steps=min(learner.rollout_steps, longest))
         self.design = Design(learner.network, learner.hidden, folds, REWARDS.built_in_name(learner.reward))

@@ -47,7 +47,8 @@ def explain(log: Sequence[Mapping[str, Any]], *, long_short: bool) -> str:
     if kept["t_value"] > NO_EVIDENCE and kept.get("latest_t_value", 0) <= _REVERSED:
         return f"{evidence}, but of {kept['latest_t_value']:.1f} on the latest fifth of them, so it holds {neutral}."
     if not (share := kept.get("share", 1)):
-        return f"{evidence}, which luck explains, so it holds {neutral}. --validation 0 holds all that it learned."
+        why = "which luck explains" if kept["t_value"] > 0 else "which is no lead"
+        return f"{evidence}, {why}, so it holds {neutral}. --validation 0 holds all that it learned."
     held = f"{evidence}, so it holds {100 * share:.3g}% of the tilt that it had learned by step {kept['steps']:,}"
     return (
         f"{held}."

@@ -19,6 +19,7 @@ from .shared import (
     Tuned,
     Window,
 )
+from .units import MONEY
 
 
 @settings
@@ -115,9 +116,9 @@ class AllocateSettings(RunPlugins, PlanChecks, CommonSettings):
     holdings: Any = None
     """What you hold now: a CSV file or workbook with asset, then shares, value or weight, and price for quotes.
     In Python also a DataFrame, or weights by asset."""
-    cash: float | None = None
+    cash: Annotated[float | None, MONEY] = None
     """Money in the account beside holdings in shares or values. Default: 0."""
-    wealth: Annotated[float | None, Field(gt=0)] = None
+    wealth: Annotated[float | None, Field(gt=0), MONEY] = None
     """The account's size in money, for holdings in weights."""
     now: bool = False
     """Decide afresh at the last close, even if the policy would not trade there."""

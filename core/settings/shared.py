@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from .declaring import settings, stored_as
 from .tables import dates_as_table, names_by_key, read_ranges, table_or_else
-from .units import ANNUAL_RATE, COST, WEIGHT, share_up_to
+from .units import ANNUAL_RATE, COST, MONEY, WEIGHT, share_up_to
 
 
 def _read_list(value: Any) -> Any:
@@ -29,6 +29,12 @@ def _read_plugins(value: Any) -> Any:
         else:
             specs.append(part)
     return specs
+
+
+def _read_weights(value: Any) -> Any:
+    return (
+        {name: WEIGHT.read(weight) for name, weight in value.items()} if isinstance(value, Mapping) else value
+    )
 
 
 def _read_day(value: Any) -> Any:
@@ -90,7 +96,7 @@ class Window:
 class Terms:
     """Costs, constraints and timing: the terms of trading, the same for every policy."""
 
-    benchmark: str | dict[str, float] = "equal"
+    benchmark: Annotated[str | dict[str, float], BeforeValidator(_read_weights)] = "equal"
     """What to compare with: equal, cash, dragon, a ticker, weights (SPY=0.6,AGG=0.4), outside prices (FILE:COLUMN)
     or a policy (min-variance). A long-short agent has cash."""
     cost_bps: Annotated[PerAsset | Any, _BY_ASSET, COST.validator(), table_or_else()] = DEFAULT_COST_BPS
@@ -136,8 +142,8 @@ class Terms:
     """Most annual tracking error after a trade (0.03 or 3%), as the trailing covariance predicts it."""
     band: Annotated[float | str | None, _share(ge=0), share_up_to(0.99), _OR_NONE] = None
     """No-trade band: a decision is traded only if some weight is this far from its target (0.02 or 2%)."""
-    capital: Annotated[float | None, Field(gt=0, le=1e18), _OR_NONE] = None
-    """Starting wealth, in the money of the prices (50e6). --impact, --max-participation and --fee-per-trade need it."""
+    capital: Annotated[float | None, Field(gt=0, le=1e18), MONEY, _OR_NONE] = None
+    """Starting wealth, in the money of the prices (50e6 or 50M). --impact, --max-participation and --fee-per-trade need it."""
     impact: Annotated[float, Field(ge=0, le=100), _OR_ZERO] = 0.0
     """Coefficient of square-root market impact, from trailing volatility and volume. 1 is cautious."""
     max_participation: Annotated[float | str | None, _share(gt=0), share_up_to(1), _OR_NONE] = None

@@ -1,10 +1,11 @@
 """Rates as people type them: 2% is read, and a number that is almost surely in another unit is refused."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import tomli_w
-from pydantic import WrapValidator
+from pydantic import BeforeValidator, WrapValidator
 
 from .specs import parse_pairs
 
@@ -64,6 +65,17 @@ COST = Unit(
     lambda largest: 0 < largest < 0.1,
     "It is in basis points, so write 10 for 0.1%. Write a cost below 0.1 bp in percent, as in 0.0005%",
 )
+
+
+def _read_money(value: Any) -> Any:
+    """50M, $1.5B or 1,000,000. A comma that does not part thousands is left to be refused."""
+    pattern = r"[$€£]?(-?(?:\d{1,3}(?:,\d{3}){2,}|\d+)(?:\.\d+)?) ?([kmb]?)"
+    if not (isinstance(value, str) and (match := re.fullmatch(pattern, value.strip().lower()))):
+        return value
+    return float(match[1].replace(",", "")) * 1000 ** " kmb".index(match[2] or " ")
+
+
+MONEY = BeforeValidator(_read_money)
 
 
 def share_up_to(most: float) -> WrapValidator:

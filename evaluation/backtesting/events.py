@@ -15,7 +15,7 @@ from ...markets.side_tables import read_rates
 from ...markets.universe import membership
 from ..performance import BENCHMARK
 
-_FEW_MEMBERS = 0.005
+_FEW_MEMBERS, _SMALL_CAPITAL = 0.005, 1000
 
 
 def events(
@@ -62,6 +62,14 @@ def _coverage(scenario: Scenario) -> Iterator[str]:
     market, tables = scenario.market, scenario.terms.tables
     if "rebalance" in tables and len(scenario.days) == 1:
         yield "None of the dates for rebalancing falls in the window, so only the entry is traded."
+    elif "rebalance" in tables:
+        waits = np.diff(scenario.days, append=scenario.last)
+        longest = max(0, len(waits) - 1, key=waits.__getitem__)  # The file may start late, or end early.
+        if waits[longest] > 3 * np.median(waits):
+            start = scenario.days[longest]
+            yield f"There is no date for rebalancing from {market.day(start)} to {market.day(start + waits[longest])}."
+    if (capital := scenario.terms.capital) and capital < _SMALL_CAPITAL:
+        yield f"The capital is {capital:g}, in the money of the prices. For millions, write {capital:g}M."
     if "cost_bps" in tables:
         named = market.spelt(list(scenario.outside.table(tables["cost_bps"], read_rates).columns))
         if (rest := sorted({*market.assets} - {*named})) and (

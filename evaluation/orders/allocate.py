@@ -3,6 +3,7 @@
 from dataclasses import field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ...agents import Policy
@@ -11,7 +12,7 @@ from ...agents.plan_checks import gross_allowed, validate_plan
 from ...agents.planning import history_of, make_plan
 from ...core.compute.devices import fitting_device
 from ...core.compute.parallel import on_cluster
-from ...core.errors import SettingError
+from ...core.errors import SettingError, some_of
 from ...core.notes import note
 from ...core.settings import AllocateSettings, Window, settings, takes
 from ...envs.scenario import Scenario, choose_window
@@ -23,10 +24,13 @@ from ..backtesting.inputs import resolve_policies, resolve_scenario
 from ..backtesting.training_days import last_seen
 from ..backtesting.unused_settings import refuse_idle_cluster
 from ..backtesting.walk_forward import fit_before
+from ..limits import excesses
 from .allocation import Allocation
 from .decision import LastDecision
 from .holdings import Holdings, read_holdings
 from .sizing import orders_for
+
+_SHOWN_FROM = 0.00005
 
 
 @settings
@@ -87,6 +91,8 @@ def allocate(job: _Allocate) -> Allocation:
         if decided_on == today == decision.day
         else decision.later(holdings, decided_on)
     )
+    if holdings and holdings.weights.any() and not todo.is_new:
+        _note_breaches(holdings, scenario, today)
     return Allocation(
         label,
         pd.Series(todo.weights, pd.Index(market.assets, name="asset"), name="weight"),
@@ -98,6 +104,16 @@ def allocate(job: _Allocate) -> Allocation:
         holdings and holdings.wealth,
         terms.trade_at,
     )
+
+
+def _note_breaches(holdings: Holdings, scenario: Scenario, today: int) -> None:
+    beyond = excesses(scenario.simulator, holdings.weights[None], np.array([today]))
+    if outside := [
+        f"{name} by {excess[0]:.2%}" for name, excess in beyond.items() if excess[0] >= _SHOWN_FROM
+    ]:
+        note(
+            f"The holdings lie outside {some_of(outside, 6)}. Only a new decision mends that: --now takes one."
+        )
 
 
 def _holdings(job: AllocateSettings, market: Market) -> Holdings | None:

@@ -26,14 +26,23 @@ _LEADING = 12  # The cells that tell what a row is.
 
 
 def table_in(
-    text: bytes, reading: Reading, file: str, *, dated: bool = True, gap_words: bool = True
+    text: bytes,
+    reading: Reading,
+    file: str,
+    *,
+    dated: bool = True,
+    gap_words: bool = True,
+    bare: bool = False,
 ) -> Table:
     """The table among titles and footers. Rows that are not `dated` all belong to it.
 
-    Without `gap_words`, cells such as #N/A stay text.
+    Without `gap_words`, cells such as #N/A stay text. A `bare` table is all rows as text, with no header.
     """
     head = text[: _end_of_head(text)]
     separator = _separator(head)
+    if bare:
+        cells = pd.DataFrame([row for _, row in _rows(text, separator.replace(" ", ","))]).fillna("")
+        return Table(cells.rename(columns=str), reading)
     if not (by_start := dict(_rows(head, separator))):
         raise DataError("There is no table in it.")
     starts, rows = list(by_start), list(by_start.values())

@@ -430,6 +430,12 @@ def test_orders_are_those_of_the_backtest(funds, rebalance):
         ),
         ({"cost_bps": "date,A0\n2010-01-01,5\n"}, "no rate for A1, A2, A3"),
         ({"cost_bps": "date,*\n2010-01-01,0.0005\n"}, "basis points"),
+        ({"cost_bps": "date,ticker,Cost (%)\n2010-01-01,*,0.1\n"}, "seems to be in percent"),
+        ({"groups": "A0,x\nA1,x\n", "group_limits": "x=..0.1"}, "needs a header"),
+        ({"groups": "asset,kind\nA0,x\nA1,#N/A\n*,\n", "group_limits": "*=..0.7"}, "A1, A2, A3 have none"),
+        ({"rebalance": "2015-03-16,2015-06-22,2015-09-21\n"}, "one column of dates"),
+        ({"rebalance": "Date\nMar 16, 2015\nJun 22, 2015\n"}, "parts its dates from their years"),
+        ({"capital": "1,000"}, "valid number"),
         ({"cost_bps": "missing.csv"}, "There is no file"),
         ({"universe": "ticker,start_date,end_date\nZ,2010-01-01,\n"}, "none of the assets"),
         (
@@ -583,3 +589,47 @@ def test_tables_that_miss_the_data_are_noted_or_refused(funds):
     assert "only the entry" in backtest(funds, "equal", rebalance=["2015-03-02"], start="2016").notes[0]
     with pytest.raises(FoliogymError, match="None of the dates"):
         backtest(funds, "equal", rebalance=["1999-01-04"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Date\n3/16/2015 16:00\n6/22/2015 16:00\n",
+        "42079\n42177\n",
+        "Date\n2015-03-16\n2015-06-22,after the vote\n",
+        "Rebalancing days\n\nDate\n2015-03-16\n2015-06-22\n",
+        "Quarter;Effective\nQ1;16.03.2015\nQ2;22.06.2015\n",
+    ],
+)
+def test_a_file_of_dates_loses_none(funds, text):
+    decided = backtest(funds, "equal", rebalance=text, end="2015-08").decisions["equal"]
+    assert decided.index.strftime("%m-%d").tolist() == ["01-01", "03-16", "06-22"]
+
+
+def test_money_and_weights_are_read_as_people_type_them(funds):
+    for capital in ("50M", "$50m", "50,000,000", "50e6", "0.05B"):
+        terms = backtest(funds, "equal", capital=capital, benchmark={"A0": "60%", "A1": 0.4}).scenario.terms
+        assert terms.capital == 5e7 and terms.benchmark == {"A0": 0.6, "A1": 0.4}
+
+
+def test_allocate_says_when_an_account_lies_outside_a_limit(funds, caplog):
+    terms = {"groups": GROUPS, "group_limits": "equity=..0.7", "rebalance": "month-end", "end": "2016-07-13"}
+    assert (
+        not allocate(funds, "equal", holdings={"A0": 0.98}, **terms).due
+        and "outside equity by 28.00%" in caplog.text
+    )
+
+
+def test_neutrality_holds_under_a_cap_on_many_stocks():
+    market = load_market("synthetic:trend:assets=150,bars=330,volume=1e6")
+    groups = {asset: f"sector {number % 11}" for number, asset in enumerate(market.assets)}
+    terms = {
+        "capital": 1e8,
+        "impact": 1,
+        "max_participation": 0.05,
+        "rebalance": "week-end",
+        "benchmark": "cash",
+    }
+    result = backtest(market, "momentum:long_short=true", groups=groups, group_limits="*=0..0", **terms)
+    assert result.limits.bound["momentum", "max-participation"] == 1 and result.limits.worst.max() < 0.005
+    assert result.verdict.capacity.notna().all(axis=None)

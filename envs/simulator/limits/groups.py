@@ -33,9 +33,7 @@ def read_group_limits(terms: Terms, market: Market, first: int, outside: Outside
     if terms.groups is None:
         raise SettingError("--group-limits needs --groups, which says what group each asset is in.")
     table = _memberships(terms.groups, market, outside)
-    table["column"] = market.close.columns.get_indexer(pd.Index(market.spelt(list(table.asset.unique()))))[
-        pd.factorize(table.asset)[0]
-    ]
+    table["column"] = market.close.columns.get_indexer(pd.Index(table.asset))
     if not (table.column >= 0).any():
         raise SettingError(f"--groups has none of the assets. It names {some_of(table.asset.unique(), 5)}.")
     held, ranges, ungrouped = market.investable[first:].any(axis=0), {}, np.zeros(len(market.assets), bool)
@@ -69,9 +67,14 @@ def read_group_limits(terms: Terms, market: Market, first: int, outside: Outside
 def _memberships(groups: str | dict[str, list[str]], market: Market, outside: OutsideSeries) -> pd.DataFrame:
     """A row for each `asset`, `grouping` and `group`. A mapping may go from assets to groups, or the other way."""
     if isinstance(groups, str):
-        cells = outside.table(groups, read_groups).stack()
+        table = outside.table(groups, read_groups)
+        if table.index.name in market.known_assets:
+            raise SettingError(
+                f"--groups begins with {table.index.name}. It needs a header, such as ticker,sector."
+            )
+        cells = table.stack()
         rows = [(asset, grouping, group) for (asset, grouping), group in cells.items() if group]  # pyright: ignore[reportGeneralTypeIssues]
-        return pd.DataFrame(rows, columns=["asset", "grouping", "group"])
+        return _with_the_rest(rows, market)
     pairs, known = (
         [(key, name) for key, names in groups.items() for name in names],
         {*market.known_assets, "*"},
@@ -80,9 +83,25 @@ def _memberships(groups: str | dict[str, list[str]], market: Market, outside: Ou
         pairs = [(name, key) for key, name in pairs]
     for asset in sorted({asset for asset, _ in pairs} - known):
         raise unknown("asset in --groups", asset, market.known_assets)
-    rest = [asset for asset in market.assets if asset not in dict(pairs)]
-    rows = [(one, "group", group) for asset, group in pairs for one in (rest if asset == "*" else [asset])]
-    return pd.DataFrame(rows, columns=["asset", "grouping", "group"])
+    return _with_the_rest([(asset, "group", group) for asset, group in pairs], market)
+
+
+def _with_the_rest(rows: list[tuple[str, str, str]], market: Market) -> pd.DataFrame:
+    """In each grouping, the asset `*` stands for all that it does not name."""
+    names = list({asset: None for asset, _, _ in rows})
+    spelt = dict(zip(names, market.spelt(names), strict=True))
+    rows = [(spelt[asset], grouping, group) for asset, grouping, group in rows]
+    named = {(asset, grouping) for asset, grouping, _ in rows}
+    rest = [
+        (one, *own)
+        for asset, *own in rows
+        if asset == "*"
+        for one in market.assets
+        if (one, own[0]) not in named
+    ]
+    return pd.DataFrame(
+        [row for row in (*rows, *rest) if row[0] != "*"], columns=["asset", "grouping", "group"]
+    )
 
 
 def _named(table: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -102,7 +121,7 @@ def _require_whole_grouping(name: str, rows: pd.DataFrame, missing: np.ndarray) 
     if len(missing):
         raise SettingError(
             f"--group-limits {name} covers every {grouping}, and {some_of(missing, 5)} "
-            f"{'has' if len(missing) == 1 else 'have'} none in --groups. Give each one, or narrow --assets."
+            f"{'has' if len(missing) == 1 else 'have'} none in --groups. Give each one, or add a row * with a group for the rest."
         )
     if name == "*" and len(rows) > 10 and rows.group.nunique() > 0.9 * len(rows):
         raise SettingError(

@@ -149,7 +149,7 @@ class Projection:
         problems = Problems(_on_host(stacked), limits.sums, low, high, limits.priorities, *risk, chosen)
         weights, free = np.zeros(assets[0].shape), np.zeros(assets[0].shape, bool)
         if solver.solve(problems, self.duals, weights, free) > _WORST_ERROR:
-            raise FoliogymError("No weights within the limits were found. Widen those that nearly clash.")
+            raise FoliogymError("No weights within the limits were found. Widen any that nearly clash.")
         solved = torch.from_numpy(weights).to(most.device)
         if not (stacked.requires_grad or most.requires_grad):
             return solved

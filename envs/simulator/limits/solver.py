@@ -175,7 +175,10 @@ def _ascend(
         for j in range(size):
             locked[j] &= others > (0.01 * error if length else tolerance)
             active[j] &= not locked[j]
-        _newton(problems, work, size, dual, max(1e-6 * error, 1e-10), tolerance / 4)
+        # A long step for a small gain where the dual is flat can spoil the step where it is curved. So in a slow
+        # search, such gains wait for half of the time.
+        noise = max(tolerance / 4, 1e-3 * others * (count // 16 % 2))
+        _newton(problems, work, size, dual, max(1e-6 * error, 1e-10), noise)
         longest, stopping = 1e30, -1
         for j in range(limits):
             room = ((floor[j] if step[j] < 0 else ceiling[j]) - dual[j]) / step[j]
