@@ -36,7 +36,7 @@ def all_terms(market):
 
 
 def training(steps):
-    """Seconds without and with all terms."""
+    """Seconds with no terms, and the multiples of that with more and more of them."""
 
     def seconds(market, agent, steps=steps, **terms):
         start = time.perf_counter()
@@ -47,17 +47,19 @@ def training(steps):
         "8 made-up funds": load_market("synthetic:trend:volume=100e6"),
         "Dow 30": load_market(data_file("dow30_ohlcv.csv.gz")),
     }
+    print(f"{'':35} no terms | times as long with: impact at the open, and group limits, and all terms")
     for name, market in markets.items():
+        every = all_terms(market)
+        costs = {key: every[key] for key in ("capital", "impact", "fee_per_trade", "cost_bps", "trade_at")}
+        grouped = costs | {key: every[key] for key in ("groups", "group_limits")}
         for agent in ("ppo", "direct"):
-            seconds(market, agent, 1, **all_terms(market))  # Compiles.
+            seconds(market, agent, 1, **every)  # Compiles.
             for rebalance in ("daily", "month-end"):
-                plain, bound = (
-                    seconds(market, agent, rebalance=rebalance, **terms) for terms in ({}, all_terms(market))
+                plain, *bound = (
+                    seconds(market, agent, rebalance=rebalance, **own) for own in ({}, costs, grouped, every)
                 )
-                print(
-                    f"{name:16} {agent:7} {rebalance:10} {plain:6.1f} s {bound:6.1f} s {bound / plain:5.1f}x",
-                    flush=True,
-                )
+                ratios = "".join(f"{own / plain:6.1f}x" for own in bound)
+                print(f"{name:16} {agent:7} {rebalance:10} {plain:6.1f} s {ratios}", flush=True)
 
 
 def capital(steps, seeds=5):

@@ -45,7 +45,11 @@ class Costs(NamedTuple):
 
     def per_unit(self, traded: Tensor) -> Tensor:
         """Before fees."""
-        return self.rates if self.impact is None else torch.addcmul(self.rates, self.impact, _root(traded))
+        return (
+            self.rates
+            if self.impact is None
+            else torch.addcdiv(self.rates, self.impact, _inverse_root(traded))
+        )
 
     def fees(self, traded: Tensor) -> Tensor:
         return self.fee * (traded > DUST)  # pyright: ignore[reportOptionalOperand]
@@ -53,13 +57,13 @@ class Costs(NamedTuple):
     def impact_and_fees(self, traded: Tensor) -> list[Tensor]:
         """Those parts of the total."""
         none = traded.new_zeros(len(traded), 1)
-        impact = none if self.impact is None else (traded * self.impact * _root(traded)).sum(-1, True)
+        impact = none if self.impact is None else (traded * self.impact / _inverse_root(traded)).sum(-1, True)
         return [impact, none if self.fee is None else self.fees(traded).sum(-1, True)]
 
 
-def _root(traded: Tensor) -> Tensor:
-    """The offset keeps the gradient finite where nothing is traded."""
-    return (traded + 1e-300 if traded.requires_grad else traded).sqrt()
+def _inverse_root(traded: Tensor) -> Tensor:
+    """It is quicker than the root. The offset keeps the gradient finite where nothing is traded."""
+    return (traded + 1e-100 if traded.requires_grad else traded).rsqrt()
 
 
 class CostModel:
