@@ -85,23 +85,11 @@ class Lanes:
         starts = self._starts = self.simulator.rows(trade_rows)
         ends = self._ends = self.simulator.rows(np.append(trade_rows[1:], scenario.last))
         self._periods = self.simulator.periods.between(starts, ends)
-        fill_rows = self.simulator.fill_rows(trade_rows)
-        self._most_fills = (
-            int(np.diff(trade_rows).max()) - 1 if self.simulator.has_caps else max(map(len, fill_rows))
-        )
-        if self._most_fills:
-            events = np.concatenate([*fill_rows, [scenario.last] * 2])
-            self._next_event = self.simulator.rows(
-                events[events[:-1].searchsorted(range(scenario.last + 1), "right")]
-            )
-        meets_halts = bool(self.simulator.frozen(trade_rows).any())
-        self.trader = Trader(
-            self.simulator, self.ledger, meets_halts=meets_halts, fills=bool(self._most_fills)
-        )
-        simulator = self.simulator
-        self._is_plain = simulator.costs.is_constant and not (
-            simulator.status or simulator.limits or simulator.band
-        )
+        self._plan_fills(trade_rows)
+        simulator, meets_halts = self.simulator, bool(self.simulator.frozen(trade_rows).any())
+        self.trader = Trader(simulator, self.ledger, meets_halts=meets_halts, fills=bool(self._most_fills))
+        has_rules = simulator.status or simulator.limits or simulator.band
+        self._is_plain = simulator.costs.is_constant and not has_rules
         # An episode's wealth is 1 at its first trade. Until then, under a lag, the capital has earned interest.
         self._interest = float(scenario.cash_index[trade_rows[0]] / scenario.cash_index[scenario.first])
         wealth = pad(scenario.benchmark.growth_between_trades.cumprod(0), (1, 0), value=1)
@@ -120,6 +108,15 @@ class Lanes:
         self._trades_later = bool(self.lag or simulator.at_open)
         if self._trades_later:
             self._plan_observations(trade_rows, weights)
+
+    def _plan_fills(self, trade_rows: np.ndarray) -> None:
+        """The most trades that can follow a decision's first, and by row the next at which prices could lead to one."""
+        fill_rows, last = self.simulator.fill_rows(trade_rows), self.scenario.last
+        longest = int(np.diff(trade_rows).max())
+        self._most_fills = longest - 1 if self.simulator.has_caps else max(map(len, fill_rows))
+        if self._most_fills:
+            events = np.concatenate([*fill_rows, [last, last]])
+            self._next_event = self.simulator.rows(events[events[:-1].searchsorted(range(last + 1), "right")])
 
     def _plan_observations(self, trade_rows: np.ndarray, weights: Tensor) -> None:
         """A step runs past the closes of later decisions, and notes the holdings at each for when it is taken."""

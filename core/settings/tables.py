@@ -14,9 +14,10 @@ _SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".zip", ".parquet", ".xlsx", ".xls")
 
 
 def _names_a_table(value: Any) -> bool:
-    named = isinstance(value, str) and (is_inline(value) or value.lower().endswith(_SUFFIXES))
+    if not isinstance(value, str) or isinstance(WEIGHT.read(value), float):
+        return False
     # Unlike Path.is_file, this takes text of any length.
-    return named or (isinstance(value, str) and os.path.isfile(value))  # noqa: PTH113
+    return is_inline(value) or value.lower().endswith(_SUFFIXES) or os.path.isfile(value)  # noqa: PTH113
 
 
 def is_inline(table: str) -> bool:
@@ -32,29 +33,28 @@ def table_or_else(words: tuple[str, ...] = ()) -> WrapValidator:
     """For a setting that is a table, or else of its annotated type. Its own `words` are never files."""
 
     def validate(value: Any, handler: Callable[[Any], Any]) -> Any:
-        index = getattr(value, "index", None)
-        if hasattr(value, "columns") or getattr(getattr(index, "dtype", None), "kind", "") == "M":
-            table = value if hasattr(value, "columns") else value.to_frame("*")
-            return table.to_csv(
-                index=type(index).__name__ != "RangeIndex" and not _counts_rows(index), lineterminator="\n"
-            )
+        if hasattr(value, "to_frame") and hasattr(value, "index") and value.index.dtype.kind == "M":
+            value = value.to_frame("*")
+        if hasattr(value, "columns"):
+            return _as_csv(value)
         value = os.fspath(value) if isinstance(value, os.PathLike) else value
         return value if _names_a_table(value) and value not in words else handler(value)
 
     return WrapValidator(validate)
 
 
-def _counts_rows(index: Any) -> bool:
-    return index.dtype.kind == "i" and index.name is None
+def _as_csv(table: Any) -> str:
+    """An index of plain numbers counts only where no column has dates or names."""
+    if table.index.dtype.kind != "i" or table.index.name is not None:
+        return table.to_csv(lineterminator="\n")
+    is_needed = all(dtype.kind in "if" for dtype in table.dtypes)
+    return table.to_csv(index=is_needed, index_label="row", lineterminator="\n")
 
 
 def dates_as_table(value: Any) -> Any:
     """A list of dates as a table."""
-    if (
-        isinstance(value, str | bytes | Mapping)
-        or hasattr(value, "columns")
-        or not hasattr(value, "__iter__")
-    ):
+    is_list = hasattr(value, "__iter__") and not isinstance(value, str | bytes | Mapping)
+    if not is_list or hasattr(value, "columns"):
         return value
     return "".join(f"{day}\n" for day in ["date", *value])
 

@@ -173,9 +173,8 @@ class BenchmarkBook:
             return np.concatenate([*before, _drifted_targets(self.decisions, self.market, days[~early])])
         if weights is None and not (self.market.complete and self.market.members is None):
             return equal_weights(self.market.in_benchmark[days])
-        return np.broadcast_to(
-            1 / assets if weights is None else list(weights.values()) or 0.0, (len(days), assets)
-        )
+        constant = 1 / assets if weights is None else list(weights.values()) or 0.0  # Cash has no weights.
+        return np.broadcast_to(constant, (len(days), assets))
 
     def risk(self) -> TrackingRisk:
         """Of the traded assets against this benchmark, whose weights drift from each trade to the next."""
@@ -183,25 +182,23 @@ class BenchmarkBook:
         lag, rows = simulator.terms.lag, np.arange(len(market))
         if self._benchmark.series is not None:
             returns = pd.Series(self._prices, name="outside prices").pct_change().to_frame()
-            return TrackingRisk(
-                self._traded, self._days, lag, returns, pd.DataFrame(1.0, rows, returns.columns)
+            weights = np.ones((len(rows), 1))
+        else:
+            latest = (np.searchsorted(self._days + lag, rows, side="right") - 1).clip(min=0)
+            traded_on = self._days[latest] + lag
+            period = simulator.periods.between(*map(simulator.rows, (traded_on, np.maximum(rows, traded_on))))
+            targets = self.targets(self._days)[latest] * simulator.quotes.listed[traded_on]
+            _, held = simulator.ledger(1, may_short=True).drift(
+                torch.tensor(targets, device=simulator.device), period
             )
-        latest = (np.searchsorted(self._days + lag, rows, side="right") - 1).clip(min=0)
-        traded_on = self._days[latest] + lag
-        period = simulator.periods.between(
-            simulator.rows(traded_on), simulator.rows(np.maximum(rows, traded_on))
-        )
-        targets = self.targets(self._days)[latest] * simulator.quotes.listed[traded_on]
-        weights = simulator.ledger(1, may_short=True).drift(
-            torch.tensor(targets, device=simulator.device), period
-        )[1]
-        weights = (
-            weights.cpu().numpy()
-            * simulator.quotes.listed
-            * (1 if market.members is None else market.members)
-        )
+            members = (
+                simulator.quotes.listed
+                if market.members is None
+                else simulator.quotes.listed & market.members
+            )
+            returns, weights = known_returns(market), held.cpu().numpy() * members
         return TrackingRisk(
-            self._traded, self._days, lag, known_returns(market), pd.DataFrame(weights, columns=market.assets)
+            self._traded, self._days, lag, returns, pd.DataFrame(weights, columns=returns.columns)
         )
 
     @cached_property

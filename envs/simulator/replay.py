@@ -45,22 +45,19 @@ def replay(
     """Start in cash, and trade to each row of `plan` at its row in `trade_rows`. A book for each multiple of the capital."""
     may_short = bool(len(plan) and plan.min() < 0)
     ledger = simulator.ledger(np.abs(plan).sum(axis=1).max() if may_short else 1, may_short=may_short)
-    targets, chosen = shared_tensor(plan, simulator.device), np.ones(plan.shape[1], bool)
-    rows, follows = trade_rows, np.zeros(len(plan), bool)
-    if simulator.status is not None and len(plan):
+    targets, rows, follows = shared_tensor(plan, simulator.device), trade_rows, np.zeros(len(plan), bool)
+    if not len(plan):
+        return [_settled(simulator, Trades(rows, targets), ledger, size) for size in sizes]
+    if simulator.status is not None:
         chosen = (plan != 0).any(axis=0) | (simulator.constraints is not None)
         rows = np.sort(np.concatenate([trade_rows, *simulator.fill_rows(trade_rows, chosen)]))
         # A fill, or a trade during a halt, depends on the trade before.
         follows = ~np.isin(rows, trade_rows) | simulator.frozen(rows)[:, chosen].any(axis=1)
-    if len(plan) and (
-        simulator.has_memory or (follows.any() and (simulator.limits or not simulator.costs.is_linear))
-    ):
+    if simulator.has_memory or (follows.any() and (simulator.limits or not simulator.costs.is_linear)):
         stepped = stepped_trades(simulator, trade_rows, rows, targets, ledger, sizes)
-        return [
-            _settled(simulator, trades, ledger, size) for trades, size in zip(stepped, sizes, strict=True)
-        ]
-    weights = simulator.allowed(targets, simulator.rows(trade_rows)) if len(plan) else targets
-    if simulator.status is not None and len(plan):
+        return [_settled(simulator, own, ledger, size) for own, size in zip(stepped, sizes, strict=True)]
+    weights = simulator.allowed(targets, simulator.rows(trade_rows))
+    if simulator.status is not None:
         weights = _around_halts(simulator, trade_rows, rows, follows, weights, ledger)
     return [_settled(simulator, Trades(rows, weights), ledger, size) for size in sizes]
 

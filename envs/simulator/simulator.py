@@ -52,31 +52,28 @@ class Simulator:
         sized = [name for name in ("impact", "max_participation", "fee_per_trade") if getattr(terms, name)]
         if sized and terms.capital is None:
             raise SettingError(f"{flag(sized[0])} needs --capital, the starting wealth in money.")
-        liquidity = (
-            trailing_liquidity(market, first, flag(sized[0])) if set(sized) - {"fee_per_trade"} else None
-        )
+        liquidity = None
+        if terms.impact or terms.max_participation:
+            liquidity = trailing_liquidity(market, first, flag(sized[0]))
         self.costs = CostModel(terms, market, first, liquidity, outside, device)
 
         closing = closing_quotes(market, cash_index, float(terms.delisting_return or 0))
         quotes = opening_quotes(market, closing) if self.at_open else closing
-        self.quotes = quotes = (
-            quotes._replace(tradable=quotes.tradable & liquidity.is_known) if liquidity else quotes
-        )
+        if liquidity is not None:
+            quotes = quotes._replace(tradable=quotes.tradable & liquidity.is_known)
+        self.quotes = quotes
         self.periods = HoldingPeriods(quotes, closing, cash_index, self.costs.borrow_fee, device)
         self.status = None
         """By row; None if every asset can always be traded."""
-        if not (
-            market.complete
-            and market.members is None
-            and (quotes is closing or quotes.tradable[first:].all())
-        ):
+        always_priced = market.complete and (quotes is closing or quotes.tradable[first:].all())
+        if not always_priced or market.members is not None:
             never = np.zeros_like(quotes.listed)
-            barred = never if market.members is None else ~market.members
+            relisted = never if quotes.relisted is None else quotes.relisted
             masks = (
                 quotes.tradable,
                 quotes.listed,
-                never if quotes.relisted is None else quotes.relisted,
-                barred,
+                relisted,
+                never if market.members is None else ~market.members,
             )
             self.status = Status(*(torch.tensor(mask, device=device) for mask in masks))
             self._investable = self.status.listed & ~self.status.barred
@@ -133,18 +130,14 @@ class Simulator:
             )
         if self.status is not None and self.market.members is not None:
             targets = targets * ~self.status.barred.index_select(0, rows)
-        return (
-            targets
-            if self.constraints is None
-            else apply_constraints(targets, self._investable_at(rows), self.constraints)
-        )
+        if self.constraints is None:
+            return targets
+        return apply_constraints(targets, self._investable_at(rows), self.constraints)
 
     def frozen(self, rows: np.ndarray) -> np.ndarray:
         """By row and asset, whether a position could exist and not be tradable."""
-        quotes = self.quotes
-        return (quotes.listed if quotes.can_be_held is None else quotes.can_be_held)[rows] & ~quotes.tradable[
-            rows
-        ]
+        can_be_held = self.quotes.listed if self.quotes.can_be_held is None else self.quotes.can_be_held
+        return can_be_held[rows] & ~self.quotes.tradable[rows]
 
     def fill_rows(self, trade_rows: np.ndarray, assets: np.ndarray | slice = slice(None)) -> list[np.ndarray]:
         """For each trade, the rows before the next at which these assets' prices or membership could lead to another."""
