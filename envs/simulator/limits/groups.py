@@ -73,7 +73,7 @@ def _memberships(groups: str | dict[str, list[str]], market: Market, outside: Ou
                 f"--groups begins with {table.index.name}. It needs a header, such as ticker,sector."
             )
         cells = table.stack()
-        rows = [(asset, grouping, group) for (asset, grouping), group in cells.items() if group]  # pyright: ignore[reportGeneralTypeIssues]
+        rows = [(asset, grouping, str(group)) for (asset, grouping), group in cells.items() if group]  # pyright: ignore[reportGeneralTypeIssues]
         return _with_the_rest(rows, market)
     pairs, known = (
         [(key, name) for key, names in groups.items() for name in names],
