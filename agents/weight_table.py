@@ -14,8 +14,8 @@ from ..envs import Scenario
 from ..markets import Market
 from ..markets.calendar import day_text
 from ..markets.io import Table, side_table
-from ..markets.io.assets import assets_of_rows, places_of
-from ..markets.io.dates import has_times, without_zone
+from ..markets.io.assets import assets_of_rows, by_date_and_asset
+from ..markets.io.dates import has_times
 from .policy import Plan, Policy
 
 POSITIONS = "foliogym_positions"
@@ -136,7 +136,4 @@ def _from_long(table: Table, assets: pd.Series) -> pd.DataFrame:
     """A row for each date and asset. An asset that a date leaves out has no weight then."""
     if len(columns := [name for name in table.names if name.lower() in _WEIGHT_HEADERS]) != 1:
         raise DataError("Weights with a row for each asset need one column named weight.")
-    dates, names, cells = places_of(assets)
-    weights = np.full((len(dates), len(names)), np.nan)
-    weights[cells] = table.numbers(columns, gaps=[""]).to_numpy()[:, 0]
-    return pd.DataFrame(weights, without_zone(dates), names)
+    return by_date_and_asset(assets, table.numbers(columns, gaps=[""]))[0]

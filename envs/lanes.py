@@ -175,19 +175,16 @@ class Lanes:
     def step(self, state: State, targets: Tensor, trader: Trader | None = None) -> tuple[State, Step]:
         """Trade to `targets`, (lanes, assets) in float64, and hold until the next decision's trade."""
         decision, end, seed, holdings, wealth, peak, past_targets, past_holdings, entered = state
-        period, seen = self._periods.at(decision), None
+        period, seen, trader = self._periods.at(decision), None, trader or self.trader
         if self._is_plain:
-            weights = apply_constraints(targets, None, self.simulator.constraints)
+            weights, done = apply_constraints(targets, None, self.simulator.constraints), None
             cost, traded = self.ledger.trade(holdings, weights)
-            done = None
         else:
-            rows, size = (
-                self._starts.index_select(0, decision),
-                wealth.detach().unsqueeze(-1) * self._interest,
+            done = trader.rebalance(
+                targets, holdings, self._starts.index_select(0, decision), self._size(wealth), entered
             )
-            done = (trader := trader or self.trader).rebalance(targets, holdings, rows, size, entered)
             weights, cost, traded = done.trade
-        if done is not None and trader is not None and self._most_fills:
+        if done is not None and self._most_fills:
             growth, holdings, cost, traded, seen = self._with_fills(decision, trader, done, wealth)
         else:
             growth, holdings = self.ledger.drift(weights, period)
@@ -244,7 +241,7 @@ class Lanes:
     def trading_costs(self, state: State) -> Costs:
         """Those of each lane's next trade."""
         rows = self._starts.index_select(0, state.decision)
-        return self.ledger.at(rows, state.wealth.detach().unsqueeze(-1) * self._interest).costs
+        return self.ledger.at(rows, self._size(state.wealth)).costs
 
     @cached_property
     def benchmark_weights(self) -> Tensor:
@@ -272,7 +269,7 @@ class Lanes:
         simulator, ledger = self.simulator, self.ledger
         since, until = self._starts.index_select(0, decision), self._ends.index_select(0, decision)
         (weights, cost, traded), working = done.trade, done.working
-        growth, size = (1 - cost).clamp(min=0), wealth.detach().unsqueeze(-1) * self._interest
+        growth, size = (1 - cost).clamp(min=0), self._size(wealth)
         last_before = None
         if self._trades_later:
             closes = self._seen_rows.index_select(0, decision)
@@ -303,6 +300,10 @@ class Lanes:
             and ledger.drift(last_before[2], self._to_seen_closes(last_before[1], last_before[0]))[1]
         )
         return _Holding(growth * gross, holdings, cost, traded, seen)
+
+    def _size(self, wealth: Tensor) -> Tensor:
+        """Each book as a multiple of the capital, which sets its costs and caps."""
+        return wealth.detach().unsqueeze(-1) * self._interest
 
     def _to_seen_closes(self, starts: Tensor, closes: Tensor) -> HoldingPeriod:
         period = self.simulator.periods.between(starts.flatten(), closes.flatten(), to_close=True)

@@ -174,11 +174,12 @@ class Scenario:
         """The first row at which the benchmark, the cash rate, the universe and any trailing risk and volume exist."""
         market, terms = self.market, self.terms
         rate, row = terms.cash_rate, self._benchmark.first_row(market)
-        if terms.impact or terms.max_participation or terms.max_tracking_error:
-            # A benchmark from outside the traded assets needs a history of its own.
-            row = max(
-                row, fewest_bars(market) + row * bool(terms.max_tracking_error and not self._benchmark.policy)
-            )
+        if terms.max_tracking_error and self._benchmark.policy is None:
+            row += fewest_bars(
+                market
+            )  # The benchmark may lie outside the traded assets, and need its own history.
+        elif terms.impact or terms.max_participation or terms.max_tracking_error:
+            row = max(row, fewest_bars(market))
         if market.members is not None:
             row = max(row, int(market.investable.any(axis=1).argmax()))
         if not isinstance(rate, str):

@@ -8,11 +8,10 @@ import pandas as pd
 
 from ..agents import Plan
 from ..envs import Scenario
-from ..envs.simulator.replay import Book
-from ..envs.simulator.simulator import Simulator
+from ..envs.simulator.replay import Book, amounts_traded
+from ..envs.simulator.simulator import PROJECTED_TOGETHER, Simulator
 
 SLACK = 1e-8
-_TOGETHER = 128
 _TURNOVER = "max-turnover"
 LIMIT_COLUMNS = ("limit", "bound", "trades_outside", "bars_outside", "worst")
 BREACH_COLUMNS = ("limit", "start", "end", "bars", "worst", "cause")
@@ -34,7 +33,9 @@ def excesses(simulator: Simulator, weights: np.ndarray, rows: np.ndarray) -> dic
         net = weights @ members
         found[name] = np.maximum(net - high, low - net if low or has_shorts else -np.inf)
     if limits is not None and limits.risk is not None:
-        pieces = [slice(start, start + _TOGETHER) for start in range(0, len(rows), _TOGETHER)]
+        pieces = [
+            slice(start, start + PROJECTED_TOGETHER) for start in range(0, len(rows), PROJECTED_TOGETHER)
+        ]
         errors = [limits.risk.predicted(weights[piece], rows[piece]) for piece in pieces]
         found["max-tracking-error"] = np.concatenate(errors) - limits.max_tracking_error
     return found
@@ -105,11 +106,7 @@ def _forced_sales(scenario: Scenario, book: Book, decisions: np.ndarray, bars: i
     sales, members = np.zeros(bars), scenario.market.members
     between = np.setdiff1d(np.flatnonzero(book.turnover.cpu().numpy()[:bars]), decisions)
     if members is not None and len(between):
-        before = scenario.simulator.holdings_at(scenario.first + between, book.weights)
-        after = book.weights[between] * (1 - book.cost + book.borrowing)[between, None]
-        sold = (after - before).abs().cpu().numpy() * scenario.simulator.quotes.tradable[
-            scenario.first + between
-        ]
+        sold = amounts_traded(scenario.simulator, book, scenario.first + between)
         sales[between] = np.where(sold > SLACK, sold, 0).sum(axis=1, where=~members[scenario.first + between])
     return sales
 

@@ -16,11 +16,9 @@ from ..core.settings import call_memory, names_a_file
 from ..markets import Market
 from ..markets.calendar import day_text
 from ..markets.io import Table, side_table
-from ..markets.io.assets import assets_of_rows, places_of
-from ..markets.io.dates import without_zone
+from ..markets.io.assets import assets_of_rows, by_date_and_asset
 from ..markets.io.files import EXCEL, PARQUET, TEXT
 from ..markets.io.sources import asset_name
-from ..markets.io.table import refuse_size
 from .leaks import is_identifier, is_named_future
 from .signals import Layout, Signal
 
@@ -144,11 +142,7 @@ def _read(source: pd.DataFrame | pd.Series | Path, name: str) -> SignalTable:
                     f"The signals have two rows for {day_text(day)}. A row for each asset needs a column named asset."
                 )
             return SignalTable(name, file, numbers.sort_index(), isinstance(source, pd.Series))
-        dates, assets, cells = places_of(found.names)
-        refuse_size(len(dates) * len(assets) * numbers.shape[1])
-    grids = np.full((numbers.shape[1], len(dates), len(assets)), np.nan)
-    grids[:, *cells] = numbers.to_numpy().T
-    frames = (pd.DataFrame(grid, without_zone(dates), assets, copy=False) for grid in grids)
+        frames = by_date_and_asset(found.names, numbers)
     return SignalTable(name, file, dict(zip(numbers.columns, frames, strict=True)))
 
 

@@ -15,7 +15,7 @@ from ..core.quoting import from_text
 from ..core.settings.tables import is_inline
 from .calendar import day_text
 from .io import Table, side_table
-from .io.assets import assets_of_rows, places_of
+from .io.assets import assets_of_rows, by_date_and_asset
 from .io.dates import as_dates, is_date, without_zone
 from .io.headers import key_of
 from .io.numbers import GAPS
@@ -88,10 +88,7 @@ def read_rates(source: str) -> pd.DataFrame:
         for name in set(names).intersection(table.texts):
             rates[name] *= np.where(table.labels(name).str.contains("%"), 1e4, 1)
         if found:
-            dates, assets, cells = places_of(found.names)
-            grid = np.full((len(dates), len(assets)), np.nan)
-            grid[cells] = rates.to_numpy()[:, 0]
-            rates = pd.DataFrame(grid, without_zone(dates), assets)
+            [rates] = by_date_and_asset(found.names, rates)
         if rates.index.has_duplicates:
             raise DataError(
                 f"The rates have two rows for {day_text(rates.index[rates.index.duplicated()][0])}."

@@ -1,8 +1,10 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from mandate_samples import with_bars
 from samples import ragged, random_prices
 
 from foliogym.markets import load_market
@@ -33,3 +35,9 @@ def market():
 @pytest.fixture(scope="session")
 def ragged_market():
     return load_market(ragged(random_prices(400, 5)))
+
+
+@pytest.fixture(scope="session")
+def funds():
+    """Four assets over 600 weekdays, with opens and volumes."""
+    return with_bars(random_prices(600, 4), np.random.default_rng(0))

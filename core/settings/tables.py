@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import WrapValidator
 
 from .specs import parse_pairs
-from .units import WEIGHT
+from .units import WEIGHT, as_mapping
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".zip", ".parquet", ".xlsx", ".xls")
 
@@ -59,17 +59,11 @@ def dates_as_table(value: Any) -> Any:
     return "".join(f"{day}\n" for day in ["date", *value])
 
 
-def _as_mapping(value: Any) -> Any:
-    if isinstance(value, str):
-        return parse_pairs(value) if "=" in value else value
-    return value.to_dict() if hasattr(value, "to_dict") else value
-
-
 def names_by_key(value: Any) -> Any:
     """Each key's names, from a list or from text with commas."""
     if isinstance(value, str) and "=" in value:
         value = {key: str(names).split(",") for key, names in parse_pairs(value).items()}
-    if not isinstance(value := _as_mapping(value), Mapping):
+    if not isinstance(value := as_mapping(value), Mapping):
         return value
     lists = {key: names if isinstance(names, list | tuple | set) else [names] for key, names in value.items()}
     return {str(key): sorted(str(name).strip() for name in names) for key, names in lists.items()}
@@ -77,7 +71,7 @@ def names_by_key(value: Any) -> Any:
 
 def read_ranges(value: Any) -> Any:
     """Each range as LOW..HIGH in fractions."""
-    if not isinstance(value := _as_mapping(value), Mapping):
+    if not isinstance(value := as_mapping(value), Mapping):
         return value
     return {
         str(name): "..".join("" if end is None else f"{end:.15g}" for end in range_of(own))

@@ -24,7 +24,7 @@ class Unit(NamedTuple):
         """For a setting that is one number, or one for each asset."""
 
         def validate(value: Any, handler: Callable[[Any], Any]) -> Any:
-            value = _each(self.read, _pairs(value) if self.by_asset else value)
+            value = _each(self.read, as_mapping(value) if self.by_asset else value)
             checked = handler(value)
             if any(isinstance(number, Stated) for number in _numbers(value)):
                 return _each(Stated, checked)
@@ -97,7 +97,7 @@ def with_units(terms: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _pairs(value: Any) -> Any:
+def as_mapping(value: Any) -> Any:
     if isinstance(value, str):
         return parse_pairs(value) if "=" in value else value
     return value.to_dict() if hasattr(value, "to_dict") else value

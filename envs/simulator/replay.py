@@ -62,6 +62,15 @@ def replay(
     return [_settled(simulator, Trades(rows, weights), ledger, size) for size in sizes]
 
 
+def amounts_traded(simulator: Simulator, book: Book, rows: np.ndarray) -> np.ndarray:
+    """What a settled book bought or sold of each asset at these rows, as shares of its wealth before."""
+    bars = simulator.rows(rows - simulator.first)
+    after = book.weights[bars] * (1 - book.cost + book.borrowing)[bars, None]
+    return (
+        after - simulator.holdings_at(rows, book.weights)
+    ).abs().cpu().numpy() * simulator.quotes.tradable[rows]
+
+
 def _around_halts(
     simulator: Simulator,
     trade_rows: np.ndarray,

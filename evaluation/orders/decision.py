@@ -9,7 +9,7 @@ from ...agents import Plan
 from ...core.errors import some_of
 from ...core.notes import note
 from ...envs import Scenario
-from ...envs.simulator.replay import Book
+from ...envs.simulator.replay import amounts_traded
 from ...envs.simulator.trader import UNLIMITED, Goal
 from .holdings import Holdings
 
@@ -85,7 +85,7 @@ class LastDecision:
         if book is not None and scenario.simulator.has_memory and self._row < today:
             reached, ordered, turnover, _ = self._goal(*self._before(self._row))
             if scenario.simulator.has_caps:
-                trading = trading | self._traded_today(book, before)
+                trading = trading | (amounts_traded(scenario.simulator, book, np.array([today]))[0] > _SPECK)
             trading = trading & ordered
             turnover -= float(book.turnover[self._row - scenario.first : today - scenario.first].sum())
             if scenario.simulator.max_turnover is not None and holdings is not None:
@@ -132,13 +132,6 @@ class LastDecision:
             * simulator.quotes.listed[row]
         )
         return held, float(book.growth_between_trades[: row - simulator.first].prod())
-
-    def _traded_today(self, book: Book, before: np.ndarray) -> np.ndarray:
-        bar = self._today - self._scenario.first
-        return (
-            np.abs((book.weights[bar] * (1 - book.cost[bar] + book.borrowing[bar])).cpu().numpy() - before)
-            > _SPECK
-        )
 
     def _reopened(self, traded_on: int, held: np.ndarray) -> np.ndarray:
         """The assets that have their first price since that row, and those that waited for them."""

@@ -12,8 +12,9 @@ import pandas as pd
 from ...core.errors import DataError, UnsettledError, some_of
 from ...core.quoting import as_typed
 from ..calendar import day_text
+from .dates import without_zone
 from .headers import PRICES, is_ticker, key_of, role_of, word_of
-from .table import Table
+from .table import Table, refuse_size
 
 _TICKER = re.compile(r"[A-Z\d.^=-]{1,8}")
 _LIVELIEST_PRICE = 0.15  # The median move of a bar.
@@ -64,6 +65,15 @@ def places_of(assets: pd.Series) -> tuple[pd.Index, list[str], tuple[np.ndarray,
         if other != place and not np.isin(rows[columns == place], rows[columns == other]).any():
             raise DataError(f"'{names[other]}' and '{name}' look like one asset. Spell it one way.")
     return pd.Index(dates), names, (rows, columns)
+
+
+def by_date_and_asset(assets: pd.Series, columns: pd.DataFrame) -> list[pd.DataFrame]:
+    """Each of a long table's columns as a wide table, with NaN where a date lacks an asset."""
+    dates, names, cells = places_of(assets)
+    refuse_size(len(dates) * len(names) * columns.shape[1])
+    grids = np.full((columns.shape[1], len(dates), len(names)), np.nan)
+    grids[:, *cells] = columns.to_numpy().T
+    return [pd.DataFrame(grid, without_zone(dates), names, copy=False) for grid in grids]
 
 
 def is_one_asset(table: Table) -> bool:

@@ -1,12 +1,12 @@
 """Random mandates on awkward prices, and a clerk who checks their books in shares and money."""
 
-from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
+from mandate_samples import with_bars
 from samples import awkward_prices, random_prices
 
 from foliogym.core.settings import Terms
@@ -15,19 +15,6 @@ from foliogym.markets import load_market
 
 BARS, ASSETS, FIRST = 150, 7, 66
 GROUPS = {"stocks": ["A0", "A1", "A2", "A3"], "bonds": ["A4", "A5"], "gold": ["A6"]}
-
-
-def with_bars(close, rng):
-    """The market, with opens between the closes, a few of them missing, and volumes of about a million in money."""
-    opens = np.sqrt(close.ffill().shift().fillna(close) * close) * rng.lognormal(0, 0.003, close.shape)
-    volumes = (
-        rng.lognormal(13, 0.5, close.shape) * rng.lognormal(0, 1, close.shape[1]) / close.where(close > 0)
-    )
-    columns = {
-        "open": opens.mask(rng.random(close.shape) < 0.02 * close.isna().any(axis=None)),
-        "volume": volumes,
-    }
-    return replace(load_market(close), columns=columns)
 
 
 class Case:
