@@ -15,6 +15,7 @@ import torch
 from ..core.errors import DataError, SettingError, some_of
 from ..core.settings import Job, Terms, Window, specs, with_values
 from ..core.settings.tables import is_inline, located
+from ..core.storage.manifests import digest_of
 from ..markets import Market, window_rows
 from ..markets.calendar import scheduled_rows
 from ..markets.io.dates import has_times
@@ -130,6 +131,12 @@ class Scenario:
         """Those that the terms name."""
         tables = [table for table in self.terms.tables.values() if not is_inline(table)]
         return [*tables, *(spec.rpartition(":")[0] for spec in self.outside), *self._benchmark.input_files]
+
+    @property
+    def table_digests(self) -> dict[str, str]:
+        """By term, of the files that it names. A job that resumes must find them as they were."""
+        files = {name: Path(table) for name, table in self.terms.tables.items() if not is_inline(table)}
+        return {name: digest_of(file) for name, file in files.items() if file.is_file()}
 
     @property
     def schedule(self) -> str | int | pd.Index:

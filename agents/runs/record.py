@@ -39,6 +39,8 @@ class DataRecord(BaseModel, strict=True):
     digest: str
     last_day: str | None = None
     """Of all the data, with the days that were kept back."""
+    tables: dict[str, str] = {}
+    """By term, the digest of the file that it names."""
 
 
 class RunRecord(BaseModel, strict=True):
@@ -76,6 +78,7 @@ def record_training(name: str, agent: Policy, scenario: Scenario, last_day: str,
         periods_per_year=market.periods_per_year,
         digest=market.digest,
         last_day=last_day,
+        tables=scenario.table_digests,
     )
     values = values_of(agent)
     if isinstance(agent, AgentSettings):

@@ -58,6 +58,7 @@ def refuse_changes(saved: RunRecord, record: RunRecord, market: Market, *, finis
     if (steps := before.pop("steps")) > now.get("steps", steps) and finished:
         raise RunError(f"The run has been trained for {steps:,} steps already. Give more --steps.")
     changed = [name for name in before if _comparable(before[name]) != _comparable(now.get(name))]
+    changed += [name for name, digest in saved.data.tables.items() if record.data.tables.get(name) != digest]
     if changed or not market.has_digest(saved.data.digest):
         what = f"{flag(changed[0])} differs from what" if changed else "The prices differ from those"
         raise RunError(f"{what} the run was trained with. Only --steps can change when it resumes.")

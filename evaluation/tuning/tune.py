@@ -115,7 +115,8 @@ def _tune(job: _Tune, folder: Path | None) -> Tuning:
             "batch": job.batch,
         }
         data = {"prices": market.digest, "bars": scenario.last - scenario.first}
-        trials = open_study(folder, search | data | values_of(terms) | shared, market)
+        data |= {f"file for {name}": digest for name, digest in scenario.table_digests.items()}
+        trials = open_study(folder, search | values_of(terms) | data | shared, market)
     logger.info("Validating on %s to %s.", start, end)
     if trials:
         logger.info("Going on after the %d trials in %s.", len(trials), folder)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -116,3 +117,18 @@ def test_a_groups_name_stays_text_in_the_files(funds, tmp_path):
     ).save(tmp_path)
     assert pd.read_csv(tmp_path / "limits.csv").limit.tolist() == ["'=1+1", "<b>"]
     assert "equal: &lt;b&gt;" in (tmp_path / "report.html").read_text()
+
+
+def test_nothing_resumes_on_a_changed_table(funds, tmp_path):
+    (file := tmp_path / "members.csv").write_text(
+        "ticker,start_date,end_date\nA0,2010-01-01,\nA1,2010-01-01,\n"
+    )
+    search = partial(tune, funds, "eg", {"eta": "0.1..1"}, batch=1, out=tmp_path / "study", universe=file)
+    resume = partial(train, funds, out=tmp_path / "run", resume=True)
+    train(funds, out=tmp_path / "run", universe=file, **QUICK)
+    search(trials=1)
+    assert len(search(trials=2).trials) == 2 and resume(steps=1000).policy.log[-1]["steps"] >= 1000
+    file.write_text(file.read_text() + "A2,2010-01-01,\n")
+    for job in (partial(search, trials=3), partial(resume, steps=2000)):
+        with pytest.raises(FoliogymError, match=r"universe.* differs|differs in its file for universe"):
+            job()
